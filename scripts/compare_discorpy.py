@@ -17,11 +17,11 @@ import cv2
 import numpy as np
 from discorpy.proc import processing
 
-from sinospect.classical.distortion import calibrate, rms
-from sinospect.classical.dots import find_dots
+from sinospect.classical.distortion.calibrate import calibrate, rms
+from sinospect.classical.distortion.dots import find_dots
+from sinospect.classical.distortion.lattice import as_xy
 from sinospect.classical.grey import as_image, to_grey
-from sinospect.classical.lattice import as_xy
-from sinospect.experiments.distortion import grid_error, second_plate
+from sinospect.experiments.studies.dot_plates import grid_error, second_plate
 from sinospect.io.pictures import read_picture
 from sinospect.report.study import markdown_table
 from sinospect.simulation.plates import Intensifier, Plate

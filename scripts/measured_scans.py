@@ -11,10 +11,10 @@ from PIL import Image
 from skimage.measure import label, regionprops
 
 import sinospect
+from sinospect.defects.shapes import Ellipse
 from sinospect.evaluation.matching import distance, match
-from sinospect.preprocessing.flats import mean_frame, transmission
+from sinospect.scans.flats import mean_frame, transmission
 from sinospect.scans.source import Source
-from sinospect.simulation.shapes import Ellipse
 
 
 def holes(mask_file):

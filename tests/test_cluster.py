@@ -12,9 +12,9 @@ import scenes
 from distributed import Client, LocalCluster, WorkerPlugin
 
 import sinospect
-from sinospect import workers
+from sinospect.parallel import workers
+from sinospect.parallel.spreading import spread
 from sinospect.simulation.porous import PorousVolume
-from sinospect.spreading import spread
 
 pytestmark = pytest.mark.xdist_group("cluster")
 

@@ -1,1 +1,1 @@
-_target_: sinospect.detection.arcs.OutlineAnalysis
+_target_: sinospect.detection.analysis.arcs.OutlineAnalysis

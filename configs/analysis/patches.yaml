@@ -1,1 +1,1 @@
-_target_: sinospect.detection.patches.PatchAnalysis
+_target_: sinospect.detection.analysis.patches.PatchAnalysis

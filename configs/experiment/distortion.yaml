@@ -2,7 +2,7 @@
 # Pincushion, S and local distortion on the paper's plate, alone and together.
 name: distortion
 study:
-  _target_: sinospect.experiments.distortion.DistortionStudy
+  _target_: sinospect.experiments.studies.dot_plates.DistortionStudy
   size: 1024
   pitch_px: 34
   noise: 0.02  # of the contrast

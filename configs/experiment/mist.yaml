@@ -5,7 +5,7 @@ defaults:
 
 name: mist
 study:
-  _target_: sinospect.experiments.mist.MistStudy
+  _target_: sinospect.experiments.studies.organs.MistStudy
   root: ${data.root}
   names: ["*"]  # patterns that choose among the images
   simulated: 12  # slices, when there is no folder

@@ -1,7 +1,7 @@
 # @package _global_
 name: mrf
 study:
-  _target_: sinospect.experiments.mrf.MrfStudy
+  _target_: sinospect.experiments.studies.cuboid.MrfStudy
   methods: [mrf, mrf2, mrf3, mrf3-constrained, otsu, multi-otsu, iso50]
   slices: 8
   holes: 12

@@ -24,8 +24,8 @@ evaluation:
   true_evidence: true
   other_stages:
     ours:
-      separation: {_target_: sinospect.detection.mask_vote.MaskVote}
-      analysis: {_target_: sinospect.detection.patches.PatchAnalysis}
+      separation: {_target_: sinospect.detection.separation.masks.MaskBackprojection}
+      analysis: {_target_: sinospect.detection.analysis.patches.PatchAnalysis}
     ours_outline:
-      separation: {_target_: sinospect.detection.edges.EdgeFit}
-      analysis: {_target_: sinospect.detection.arcs.OutlineAnalysis}
+      separation: {_target_: sinospect.detection.separation.edges.EdgeFit}
+      analysis: {_target_: sinospect.detection.analysis.arcs.OutlineAnalysis}

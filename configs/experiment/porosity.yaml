@@ -1,7 +1,7 @@
 # @package _global_
 name: porosity
 study:
-  _target_: sinospect.experiments.porosity.PorosityStudy
+  _target_: sinospect.experiments.studies.porous_volumes.PorosityStudy
   methods: [partial-volume, beta, minimum, otsu]
   structures: [sponge, bubbles, grains, struts]
   porosities: [0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.7, 0.85, 0.95]

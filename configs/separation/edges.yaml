@@ -1,1 +1,1 @@
-_target_: sinospect.detection.edges.EdgeFit
+_target_: sinospect.detection.separation.edges.EdgeFit

@@ -5,8 +5,8 @@ from benchmarks import peers
 from benchmarks.timing import SEED, Feature, Job, saved
 
 import sinospect
-from sinospect.classical.boxes import Box
-from sinospect.classical.markers import mist_marker
+from sinospect.classical.grabcut.boxes import Box
+from sinospect.classical.grabcut.markers import mist_marker
 from sinospect.simulation.organs import organ_slice
 from sinospect.simulation.plates import Intensifier, Plate
 

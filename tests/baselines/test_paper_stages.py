@@ -9,17 +9,17 @@ import scenes
 from sinospect import ParallelBeam
 from sinospect.baselines.boxes import BoxAnalysis
 from sinospect.baselines.hough import SkeletonHough, reclassify, skeleton_paths
-from sinospect.detection.arcs import OutlineAnalysis
-from sinospect.detection.edges import EdgeFit
+from sinospect.defects.shapes import Ellipse, rectangle
+from sinospect.detection.analysis.arcs import OutlineAnalysis
+from sinospect.detection.analysis.patches import PatchAnalysis
 from sinospect.detection.evidence import Evidence
-from sinospect.detection.mask_vote import MaskVote
-from sinospect.detection.patches import PatchAnalysis
-from sinospect.detection.runs import Runs
-from sinospect.detection.vote import PathVote
+from sinospect.detection.separation.edges import EdgeFit
+from sinospect.detection.separation.mask_runs import Runs
+from sinospect.detection.separation.masks import MaskBackprojection
+from sinospect.detection.separation.paths import PathBackprojection
 from sinospect.simulation.hosts import Region
 from sinospect.simulation.parts import line_integrals
 from sinospect.simulation.sample import Flaw, label
-from sinospect.simulation.shapes import Ellipse, rectangle
 
 GEOMETRY = ParallelBeam.evenly(256, 300)
 CROSSING = [(-60, 35, 14, 1), (70, -20, 9, 1), (0, 0, 11, 1)]
@@ -34,7 +34,7 @@ def evidence_of(shapes):
     )
 
 
-@pytest.mark.parametrize("separate", [PathVote(), EdgeFit(), SkeletonHough()])
+@pytest.mark.parametrize("separate", [PathBackprojection(), EdgeFit(), SkeletonHough()])
 @pytest.mark.parametrize("analyse", [PatchAnalysis(), OutlineAnalysis(), BoxAnalysis()])
 @pytest.mark.parametrize("discs", [CROSSING, []], ids=["crossing", "none"])
 def test_any_separation_works_with_any_analysis(separate, analyse, discs):
@@ -48,7 +48,7 @@ def test_the_masks_vote_bears_gaps():
     whole = evidence_of([Ellipse(x, y, r, r) for x, y, r, _ in CROSSING])
     evidence = replace(whole, paths=None, mask=whole.mask & (np.arange(256) % 40 < 25)[:, None])
     scenes.assert_found(
-        PatchAnalysis()(MaskVote()(evidence), evidence).above(0.5).defects, CROSSING
+        PatchAnalysis()(MaskBackprojection()(evidence), evidence).above(0.5).defects, CROSSING
     )
 
 

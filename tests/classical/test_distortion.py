@@ -8,15 +8,15 @@ from scipy.interpolate import RectBivariateSpline
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 
 import sinospect
-from sinospect.classical import dots as dots_module
-from sinospect.classical.calibration import Calibration
-from sinospect.classical.distortion import rms
-from sinospect.classical.dots import find_dots
-from sinospect.classical.lattice import as_xy, index_grid, neighbours
-from sinospect.classical.svr import mixed_kernel
-from sinospect.classical.warps import Polynomial
+from sinospect.classical.distortion import dots as dots_module
+from sinospect.classical.distortion.calibrate import rms
+from sinospect.classical.distortion.calibration import Calibration
+from sinospect.classical.distortion.dots import find_dots
+from sinospect.classical.distortion.lattice import as_xy, index_grid, neighbours
+from sinospect.classical.distortion.svr import mixed_kernel
+from sinospect.classical.distortion.warps import Polynomial
 from sinospect.errors import InputError
-from sinospect.experiments.distortion import grid_error, second_plate
+from sinospect.experiments.studies.dot_plates import grid_error, second_plate
 from sinospect.simulation.plates import Intensifier, Plate
 
 SMALL = Intensifier(size=320, bump_px=1.5, bump_sigma_px=40)

@@ -10,12 +10,12 @@ import sinospect
 from sinospect.baselines import regions
 from sinospect.baselines.grabcut import MarkedGrabCut
 from sinospect.baselines.slices import SliceDetector
-from sinospect.classical.boxes import Box
-from sinospect.classical.markers import erode, mist_marker, reconstruct
-from sinospect.classical.mincut import NEIGHBOURS, Graph
+from sinospect.classical.grabcut.boxes import Box
+from sinospect.classical.grabcut.markers import erode, mist_marker, reconstruct
+from sinospect.classical.grabcut.mincut import NEIGHBOURS, Graph
 from sinospect.errors import InputError
 from sinospect.evaluation.matching import match
-from sinospect.experiments.mist import METHODS, MistStudy, dice, hausdorff
+from sinospect.experiments.studies.organs import METHODS, MistStudy, dice, hausdorff
 from sinospect.simulation.organs import organ_slice
 from sinospect.simulation.parts import PlainParts
 

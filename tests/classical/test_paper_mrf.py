@@ -3,8 +3,8 @@ import pytest
 from scipy import ndimage
 
 import sinospect
-from sinospect.classical.icm import BACKGROUND, HOLE, Potentials
-from sinospect.classical.paper_mrf import PaperMrf, fit_gaussians, fit_prior
+from sinospect.classical.segmentation.icm import BACKGROUND, HOLE, Potentials
+from sinospect.classical.segmentation.paper_mrf import PaperMrf, fit_gaussians, fit_prior
 from sinospect.simulation.metal import table2_cuboid
 from sinospect.volumes.histogram import histogram_of
 from sinospect.volumes.volume import Volume

@@ -3,7 +3,7 @@ import pytest
 from scipy import ndimage, stats
 
 import sinospect
-from sinospect.classical.porosity import METHODS
+from sinospect.classical.porosity.porosity import METHODS
 from sinospect.simulation.porous import PorousVolume
 
 

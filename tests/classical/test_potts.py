@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from sinospect.classical import potts
+from sinospect.classical.segmentation import potts
 
 AROUND = np.ones((3, 3, 3), int) - np.pad([[[1]]], 1)
 

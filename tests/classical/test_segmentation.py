@@ -8,11 +8,11 @@ from scipy import ndimage
 import sinospect
 from sinospect.baselines.mrf import Mrf
 from sinospect.baselines.slices import SliceDetector
-from sinospect.classical.segmentation import METHODS
-from sinospect.experiments.mrf import dice, scores
+from sinospect.classical.segmentation.segment import METHODS
+from sinospect.defects.shapes import Ellipse
+from sinospect.experiments.studies.cuboid import dice, scores
 from sinospect.simulation.metal import table2_cuboid
 from sinospect.simulation.porous import PorousVolume
-from sinospect.simulation.shapes import Ellipse
 from sinospect.volumes.blocks import blocks
 from sinospect.volumes.histogram import histogram_of
 from sinospect.volumes.volume import Volume

@@ -11,7 +11,7 @@ import tifffile
 from pictures import write_dicom
 from PIL import Image
 
-from sinospect.classical.calibration import Calibration
+from sinospect.classical.distortion.calibration import Calibration
 from sinospect.simulation.plates import Intensifier, Plate
 
 IMAGE = np.random.default_rng(0).integers(0, 60_000, (30, 40), dtype=np.uint16)

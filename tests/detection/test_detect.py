@@ -8,11 +8,11 @@ from skimage.measure import label
 from skimage.transform import iradon
 
 from sinospect import ParallelBeam, detect
+from sinospect.defects.shapes import Ellipse, rectangle
 from sinospect.simulation.flaws import honeycomb
 from sinospect.simulation.hosts import Region
 from sinospect.simulation.parts import line_integrals
 from sinospect.simulation.sample import Flaw
-from sinospect.simulation.shapes import Ellipse, rectangle
 
 ANGLES = scenes.degrees()
 

@@ -13,8 +13,8 @@ from sinospect.defects import Detections
 from sinospect.detection.features import Features
 from sinospect.detection.model import PACKAGED
 from sinospect.detection.network import Architecture
-from sinospect.detection.vote import BLUR_PX, vote_grid
-from sinospect.training.votes import BatchVote, vote_example
+from sinospect.detection.separation.paths import BLUR_PX, coarse_grid
+from sinospect.training.refinement_batches import BatchBackprojection, refinement_example
 
 
 @pytest.mark.parametrize("stem", [(1, 1), (4, 4), (1, 4)])
@@ -70,8 +70,10 @@ def test_the_vote_in_training_is_the_vote_in_use():
         Features(views=16, columns=96),
     )
     paths = np.random.default_rng(0).random((2, *geometry.shape), dtype=np.float32)
-    example = vote_example(paths[0], geometry, geometry, Detections(geometry=geometry), features)
-    batched = BatchVote(96)(torch.from_numpy(paths)[None], default_collate([example]))
-    grid, in_view = vote_grid(geometry)
+    example = refinement_example(
+        paths[0], geometry, geometry, Detections(geometry=geometry), features
+    )
+    batched = BatchBackprojection(96)(torch.from_numpy(paths)[None], default_collate([example]))
+    grid, in_view = coarse_grid(geometry)
     expected = [fbp(lengths, geometry, grid, BLUR_PX) * in_view for lengths in paths]
     np.testing.assert_allclose(batched[0, 1:], expected, atol=1e-4)

@@ -4,11 +4,11 @@ from scipy.special import expit
 
 from sinospect import ParallelBeam
 from sinospect.defects import Detections
+from sinospect.defects.shapes import Ellipse
 from sinospect.evaluation.evaluate import evaluate
 from sinospect.evaluation.matching import match
 from sinospect.evaluation.pod import fit_pod
 from sinospect.simulation.sample import Flaw, label
-from sinospect.simulation.shapes import Ellipse
 
 GEOMETRY = ParallelBeam.evenly(8, 200)
 

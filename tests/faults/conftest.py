@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import scenes
 
-from sinospect.classical.calibration import Calibration
+from sinospect.classical.distortion.calibration import Calibration
 
 _SINOGRAM = scenes.counts(
     scenes.integrals([(0, 0, 90, 1), (20, 10, 10, -1)], scenes.degrees(48), 224)

@@ -9,7 +9,7 @@ from pictures import write_dicom
 from PIL import Image
 
 from sinospect.errors import InputError
-from sinospect.io import raw
+from sinospect.io.formats import raw
 from sinospect.io.pictures import read_picture
 from sinospect.io.stacks import write_volume
 from sinospect.io.units import in_mm

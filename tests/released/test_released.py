@@ -14,7 +14,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sinospect import Model
-from sinospect.classical.calibration import Calibration
+from sinospect.classical.distortion.calibration import Calibration
 from sinospect.datasets.saved import SavedDataset
 from sinospect.simulation.sample import SPLITS
 

@@ -3,9 +3,9 @@ import pytest
 from skimage.draw import polygon2mask
 
 from sinospect import ParallelBeam, project
+from sinospect.defects.shapes import rectangle
 from sinospect.simulation.flaws import STYLES, random_shape
 from sinospect.simulation.physics import Physics
-from sinospect.simulation.shapes import rectangle
 from sinospect.tomography.geometry import Grid
 
 

@@ -10,10 +10,10 @@ from scipy import ndimage
 from sinospect.arrays import Floats, Mask
 from sinospect.baselines.slices import SliceDetector
 from sinospect.baselines.thresholds import count_mistakes
-from sinospect.classical.boxes import Box
+from sinospect.classical.grabcut.boxes import Box
+from sinospect.classical.grabcut.grabcut import opencv_cut
+from sinospect.classical.grabcut.markers import reconstruct, regional_maxima, simplify
 from sinospect.classical.grey import to_bytes
-from sinospect.classical.markers import reconstruct, regional_maxima, simplify
-from sinospect.classical.mist import opencv_cut
 from sinospect.simulation.sample import Sample
 
 

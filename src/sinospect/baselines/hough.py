@@ -7,7 +7,7 @@ import numpy as np
 from sinospect.arrays import Floats, Ints
 from sinospect.defects import Trace
 from sinospect.detection.evidence import Evidence
-from sinospect.detection.runs import Runs
+from sinospect.detection.separation.mask_runs import Runs
 from sinospect.tomography.geometry import ParallelBeam
 
 _LEAST_PATH = 5

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from sinospect.arrays import Floats
-from sinospect.classical.segmentation import segment
+from sinospect.classical.segmentation.segment import segment
 from sinospect.classical.shading import smooth
 from sinospect.volumes.regions import AIR, MATERIAL, VOID
 

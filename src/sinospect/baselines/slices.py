@@ -7,7 +7,7 @@ import numpy as np
 
 from sinospect.arrays import Floats
 from sinospect.defects import KINDS, Defect, Detections, Trace
-from sinospect.detection.border import levels
+from sinospect.detection.analysis.border import levels
 from sinospect.tomography.backprojection import fbp
 from sinospect.tomography.geometry import Grid, ParallelBeam
 from sinospect.tomography.outlines import area, cover, outlines_above_zero

@@ -11,7 +11,7 @@ import numpy as np
 from sinospect.arrays import Floats, Mask
 from sinospect.classical.fields import CELLS, Cells
 from sinospect.classical.thresholds import otsu
-from sinospect.threads import thread_map
+from sinospect.parallel.threads import thread_map
 from sinospect.volumes.blocks import spread_depths
 from sinospect.volumes.histogram import Histogram, median, quantiles
 from sinospect.volumes.volume import Volume

@@ -1,14 +1,21 @@
 """Options in, summary out. Each command imports what it needs only once it runs."""
 
-import atexit
-import gc
 import io
 import signal
 import sys
 
 import typer
 
-from sinospect.cli import detect, experiments, images, volumes
+from sinospect.cli import (
+    calibrate,
+    detect,
+    experiments,
+    grabcut,
+    porosity,
+    reconstruct,
+    segment,
+    undistort,
+)
 from sinospect.errors import InputError
 
 app = typer.Typer(
@@ -18,16 +25,21 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (detect.detect, detect.reconstruct, *volumes.COMMANDS, *images.COMMANDS):
+for command in (
+    detect.detect,
+    reconstruct.reconstruct,
+    segment.segment,
+    porosity.porosity,
+    grabcut.grabcut,
+    calibrate.calibrate,
+    undistort.undistort,
+):
     app.command()(command)
 for step in (experiments.run, experiments.simulate, experiments.train, experiments.evaluate):
     app.command(context_settings={"ignore_unknown_options": True})(step)
 
 
 def main() -> None:
-    # Searching the libraries' objects for garbage, as they load and at exit, takes half a second.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
     for number in signal.Signals:
         if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)  # tidy up, as after Ctrl-C

@@ -12,17 +12,17 @@ import typer
 from tqdm import tqdm
 
 from sinospect.cli.inspecting import MASKS, Done, Failed, Inspector, Task
-from sinospect.detection.inspection import MOST_THREADS, load_model
 from sinospect.detection.network import side_by_side
-from sinospect.detection.verdict import Limits
 from sinospect.errors import SOME_FAILED, InputError, cause_of
+from sinospect.inspection.detect import MOST_THREADS, load_model
+from sinospect.inspection.verdict import Limits
 from sinospect.io.recording import Recording
 from sinospect.io.results import result_folder
 from sinospect.io.tables import COLUMNS, defect_row, write_table
+from sinospect.parallel.spreading import cluster, spread
+from sinospect.parallel.threads import thread_map
 from sinospect.report.scans import MOST_DRAWN, ScanEntry, scans_report
 from sinospect.scans.source import Source
-from sinospect.spreading import cluster, spread
-from sinospect.threads import thread_map
 
 NOT_PASSED = 4
 _MOST_VALUES_IN_A_STACK = 2**21

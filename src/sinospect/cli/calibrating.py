@@ -4,7 +4,7 @@ from pathlib import Path
 
 import typer
 
-from sinospect.classical.distortion import calibrate
+from sinospect.classical.distortion.calibrate import calibrate
 from sinospect.cli.numbers import numbers
 from sinospect.errors import InputError, naming
 from sinospect.io.pictures import read_picture

@@ -10,7 +10,7 @@ import numpy as np
 import typer
 
 from sinospect.arrays import Floats, Ints
-from sinospect.classical.mist import Cut, grabcut, prepared, stroke_labels
+from sinospect.classical.grabcut.grabcut import Cut, grabcut, prepared, stroke_labels
 from sinospect.cli.numbers import numbers
 from sinospect.errors import InputError, naming
 from sinospect.io.pictures import read_mask, read_picture, stored_window, write_picture

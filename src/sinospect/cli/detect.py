@@ -1,19 +1,19 @@
-"""`sinospect detect` and `sinospect reconstruct`."""
+"""`sinospect detect`."""
 
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option, echo
+from typer import Argument, Exit, Option
 
 from sinospect.cli import options
+from sinospect.cli.scan_options import SCAN_FORMS, with_scan_options
 
-_FORMS = ".npy, TIFF, a folder of TIFF projections, Data Exchange or NeXus HDF5, or Helsinki .mat."
 _SIZE = "such as 2.5mm or 12px. A bare number is in mm if the pixel size is known."
 
 
-@options.with_scan_options
+@with_scan_options
 def detect(
-    scans: Annotated[list[str], Argument(metavar="SCAN...", help=_FORMS)],
+    scans: Annotated[list[str], Argument(metavar="SCAN...", help=SCAN_FORMS)],
     output: options.Output = Path("sinospect-detect"),
     model: Annotated[
         Path | None, Option(help="A model file, in place of the packaged one.")
@@ -33,23 +33,9 @@ def detect(
 ) -> None:
     """Find and measure the voids and inclusions in scans."""
     from sinospect.cli.batch import Batch
-    from sinospect.detection.verdict import Limits
+    from sinospect.inspection.verdict import Limits
     from sinospect.scans.source import Source
 
     limits = Limits(max_diameter=max_diameter, max_length=max_length, max_count=max_count)
     batch = Batch(Source(**source), model, min_score, save_masks, limits, scheduler)
     raise Exit(batch.run(scans, output, overwrite))
-
-
-@options.with_scan_options
-def reconstruct(
-    scan: Annotated[Path, Argument(metavar="SCAN", help=_FORMS)],
-    output: options.Output = Path("sinospect-reconstruct"),
-    overwrite: options.Overwrite = False,
-    **source: Any,
-) -> None:
-    """Write a scan's FBP slices, in the coordinates of `detect`."""
-    from sinospect.cli.slices import write_slices
-    from sinospect.scans.source import Source
-
-    echo(write_slices(scan, Source(**source), output, overwrite))

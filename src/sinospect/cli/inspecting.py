@@ -8,10 +8,10 @@ from typing import Self
 import numpy as np
 
 from sinospect.arrays import Mask
-from sinospect.detection.inspection import Inspection, detect
 from sinospect.detection.model import Model
-from sinospect.detection.verdict import Limits
 from sinospect.errors import cause_of
+from sinospect.inspection.detect import Inspection, detect
+from sinospect.inspection.verdict import Limits
 from sinospect.io.images import write_masks
 from sinospect.io.recording import Recording
 from sinospect.report.scans import ScanEntry

@@ -1,18 +1,9 @@
 """Options that several commands share."""
 
-import inspect
-from collections.abc import Callable
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated
 
-from typer import Option
-
-
-class ValueKind(StrEnum):
-    counts = "counts"
-    integrals = "integrals"
-
+from typer import Argument, Option
 
 Output = Annotated[
     Path, Option("--output", "-o", metavar="DIR", help="The folder for the results.")
@@ -21,41 +12,21 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier resul
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Work on the Dask cluster with this scheduler.")
 ]
-
-
-def _option(kind: Any, metavar: str | None, text: str) -> Any:
-    return Annotated[kind | None, Option(metavar=metavar, help=text)]
-
-
-_SCAN_OPTIONS = {
-    "angles": _option(str, "START:STOP|FILE", "The views' angles in degrees. STOP is left out."),
-    "include_endpoint": Annotated[bool, Option("--include-endpoint", help="Include STOP.")],
-    "center": _option(float, "COLUMN", "The rotation axis, from 0. By default it is found."),
-    "values": _option(ValueKind, None, "What the scan holds. By default it is told from the data."),
-    "flats": _option(str, "PATH", "Open-beam frames: a file, a folder or a quoted pattern."),
-    "darks": _option(str, "PATH", "Dark frames: a file, a folder or a quoted pattern."),
-    "transpose": Annotated[bool, Option("--transpose", help="The views are the second axis.")],
-    "rows": _option(str, "START:STOP", "The detector rows to use."),
-    "pixel_size": _option(float, "MM", "The detector's pitch."),
-    "source_axis": _option(float, "MM", "A fan beam's distance from the source to the axis."),
-    "source_detector": _option(float, "MM", "Its distance from the source to the detector."),
-    "calibration": _option(Path, "FILE", "A calibration.json, to undistort the projections."),
-}
-
-
-def with_scan_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the options that describe a scan. It takes them as `**source`."""
-    signature = inspect.signature(command)
-    own = [each for each in signature.parameters.values() if each.name != "source"]
-    shared = [
-        inspect.Parameter(
-            name,
-            inspect.Parameter.POSITIONAL_OR_KEYWORD,
-            annotation=annotation,
-            default=False if get_args(annotation)[0] is bool else None,
-        )
-        for name, annotation in _SCAN_OPTIONS.items()
-    ]
-    command.__signature__ = signature.replace(parameters=own[:2] + shared + own[2:])  # type: ignore[attr-defined]
-    command.__annotations__ = {each.name: each.annotation for each in own + shared}
-    return command
+VolumePath = Annotated[
+    Path,
+    Argument(
+        metavar="VOLUME", help="TIFF, PNG, BMP, .npy, NIfTI, DICOM or raw; or a folder of slices."
+    ),
+]
+Roi = Annotated[
+    str | None,
+    Option(metavar="Z0:Z1,Y0:Y1,X0:X1", help="The region to use. Two ranges are y and x."),
+]
+VoxelSize = Annotated[
+    str | None, Option(metavar="MM|Z,Y,X", help="The voxel's size. [default: the file's own]")
+]
+Shape = Annotated[str | None, Option(metavar="Z,Y,X", help="The shape of a raw file.")]
+Dtype = Annotated[
+    str | None, Option(metavar="TYPE", help="A raw file's type: uint8, uint16, float32, >u2...")
+]
+Slice = Annotated[int | None, Option("--slice", min=0, help="The slice of a stack, from 0.")]

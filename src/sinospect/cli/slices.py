@@ -9,11 +9,11 @@ from sinospect.arrays import Floats
 from sinospect.errors import naming
 from sinospect.io.results import result_folder
 from sinospect.io.stacks import write_volume
+from sinospect.parallel.threads import thread_map
 from sinospect.report.decisions import decisions
 from sinospect.report.page import picture, render
 from sinospect.scans.reconstruction import reconstruct
 from sinospect.scans.source import Source
-from sinospect.threads import thread_map
 from sinospect.volumes.blocks import spread_depths
 
 _MOST_SHOWN = 4

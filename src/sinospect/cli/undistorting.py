@@ -10,13 +10,13 @@ from typing import Any
 import typer
 from tqdm import tqdm
 
-from sinospect.classical.calibration import Calibration
+from sinospect.classical.distortion.calibration import Calibration
 from sinospect.errors import SOME_FAILED, InputError, cause_of
 from sinospect.io.files import PICTURE_SUFFIXES, reading
 from sinospect.io.folders import files_in
 from sinospect.io.results import result_folder
 from sinospect.io.rewriting import rewrite
-from sinospect.threads import thread_map
+from sinospect.parallel.threads import thread_map
 
 _MOST_BYTES_IN_A_SMALL_FILE = 2**25
 

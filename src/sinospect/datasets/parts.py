@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sinospect.parallel.threads import thread_map
 from sinospect.simulation.parts import PlainParts, VariedParts, random_acquisition
 from sinospect.simulation.sample import Sample, Split, generator
-from sinospect.threads import thread_map
 from sinospect.tomography.geometry import ParallelBeam
 
 Family = PlainParts | VariedParts

@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 
 from sinospect.defects import KINDS, Defect, Detections, Trace
+from sinospect.defects.shapes import Ellipse, Polygon, Shape
 from sinospect.errors import InputError, naming
 from sinospect.io.angles import Angles
 from sinospect.io.files import reading
 from sinospect.io.images import ARRAY_SUFFIXES, read_array, write_masks
 from sinospect.io.results import to_json, write_whole
 from sinospect.io.tables import COLUMNS, defect_row, number_in, read_table, write_table
-from sinospect.preprocessing.checks import MOST_COLUMNS, check_angles, check_sinogram
+from sinospect.scans.checks import MOST_COLUMNS, check_angles, check_sinogram
 from sinospect.simulation.sample import Flaw, Sample, Split, label
-from sinospect.simulation.shapes import Ellipse, Polygon, Shape
 from sinospect.tomography.geometry import ParallelBeam
 from sinospect.tomography.outlines import area
 

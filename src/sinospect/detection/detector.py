@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from sinospect.arrays import Floats
 from sinospect.defects import Detections, Detector, Trace
-from sinospect.detection.arcs import OutlineAnalysis
+from sinospect.detection.analysis.arcs import OutlineAnalysis
+from sinospect.detection.analysis.patches import PatchAnalysis
 from sinospect.detection.evidence import Evidence
-from sinospect.detection.mask_vote import MaskVote
 from sinospect.detection.multiscale import Multiscale
-from sinospect.detection.patches import PatchAnalysis
+from sinospect.detection.separation.masks import MaskBackprojection
 from sinospect.tomography.geometry import ParallelBeam
 
 if TYPE_CHECKING:  # it loads torch, which the FBP rivals do without
@@ -48,7 +48,7 @@ class SinogramDetector:
 
 
 def best_separation(model: "Model") -> Separation:
-    return model.vote() if model.predicts_paths else MaskVote()
+    return model.vote() if model.predicts_paths else MaskBackprojection()
 
 
 def default_detector(model: "Model") -> Detector:

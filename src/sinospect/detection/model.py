@@ -18,8 +18,8 @@ from sinospect.arrays import Floats
 from sinospect.detection.evidence import Evidence
 from sinospect.detection.features import Features
 from sinospect.detection.network import Architecture, UNet
-from sinospect.detection.referee import Referee
-from sinospect.detection.vote import PathVote
+from sinospect.detection.separation.paths import PathBackprojection
+from sinospect.detection.separation.refinement import Refinement
 from sinospect.errors import InputError, naming
 from sinospect.tomography.geometry import ParallelBeam
 
@@ -73,8 +73,8 @@ class Model(nn.Module):
             raise InputError("this model reads sinograms; train one with detector=fbp_unet")
         return expit(self.network.predict(self.features.of_slice(image))) - 0.5
 
-    def vote(self) -> PathVote:
-        return PathVote(Referee(self.referee, self.features) if self.referee else None)
+    def vote(self) -> PathBackprojection:
+        return PathBackprojection(Refinement(self.referee, self.features) if self.referee else None)
 
     def to_bytes(self) -> bytes:
         """Return the model as a safetensors file, fused and in half precision."""

@@ -11,7 +11,7 @@ import numpy as np
 from sinospect.arrays import Floats, Ints
 from sinospect.errors import InputError, naming
 from sinospect.io.files import read_text
-from sinospect.io.npy import read_npy
+from sinospect.io.formats.npy import read_npy
 from sinospect.io.tables import number_in, plain_digits, tables_in
 
 _NUMBER = r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?"

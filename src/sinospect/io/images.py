@@ -8,9 +8,9 @@ import numpy as np
 
 from sinospect.arrays import Mask, check_size
 from sinospect.io.files import TIFF_SUFFIXES
-from sinospect.io.npy import npy_header, npy_volume, read_npy
+from sinospect.io.formats.npy import npy_header, npy_volume, read_npy
+from sinospect.io.formats.tiff import tiff_volume
 from sinospect.io.stacks import write_pages
-from sinospect.io.tiff import tiff_volume
 from sinospect.volumes.volume import Volume
 
 ARRAY_SUFFIXES = (".npy", *TIFF_SUFFIXES)

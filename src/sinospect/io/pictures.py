@@ -7,10 +7,10 @@ import tifffile
 
 from sinospect.arrays import Mask
 from sinospect.errors import InputError
-from sinospect.io import tiff
 from sinospect.io.files import PICTURE_SUFFIXES, TIFF_SUFFIXES, is_dicom, reading
-from sinospect.io.npy import npy_header, read_npy
-from sinospect.io.photographs import read_photograph, write_photograph
+from sinospect.io.formats import tiff
+from sinospect.io.formats.npy import npy_header, read_npy
+from sinospect.io.formats.photographs import read_photograph, write_photograph
 from sinospect.io.volumes import open_volume
 
 Window = tuple[float, float]

@@ -10,13 +10,13 @@ import numpy as np
 import tifffile
 
 from sinospect.errors import InputError
-from sinospect.io import tiff
 from sinospect.io.files import PICTURE_SUFFIXES, TIFF_SUFFIXES, formats_of, is_dicom, reading
-from sinospect.io.npy import npy_header, npy_volume, read_npy, write_npy
-from sinospect.io.photographs import read_photograph, write_photograph
+from sinospect.io.formats import tiff
+from sinospect.io.formats.npy import npy_header, npy_volume, read_npy, write_npy
+from sinospect.io.formats.photographs import read_photograph, write_photograph
 from sinospect.io.pictures import is_colour_npy
 from sinospect.io.stacks import write_pages
-from sinospect.threads import thread_map
+from sinospect.parallel.threads import thread_map
 
 Change = Callable[[np.ndarray], np.ndarray]
 Changes = Callable[[Iterable[np.ndarray]], Iterator[np.ndarray]]
@@ -39,7 +39,7 @@ def rewrite(source: Path, target: Path, change: Change) -> int:
     with reading(source, "DICOM"):
         if suffix != ".dcm" and not is_dicom(source):
             raise InputError("its type is not known; give TIFF, PNG, JPEG, BMP, .npy or DICOM")
-    from sinospect.io.dicom import rewrite_dicom  # slow to import
+    from sinospect.io.formats.dicom import rewrite_dicom  # slow to import
 
     return rewrite_dicom(source, target, lambda frames: np.stack(list(changes(frames))))
 

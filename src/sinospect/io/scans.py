@@ -35,11 +35,11 @@ def open_scan(path: Path, not_projections: Collection[Path] = ()) -> Recording:
         if path.is_dir():
             raise InputError("the folder holds no TIFF projections; give the scan's own file")
         if suffix in HDF5_SUFFIXES:
-            from sinospect.io.hdf5 import read_hdf5  # slow to import
+            from sinospect.io.formats.hdf5 import read_hdf5  # slow to import
 
             return read_hdf5(path)
         if suffix == ".mat":
-            from sinospect.io.helsinki import read_helsinki  # slow to import
+            from sinospect.io.formats.helsinki import read_helsinki  # slow to import
 
             return read_helsinki(path)
         if suffix not in ARRAY_SUFFIXES:

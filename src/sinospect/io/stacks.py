@@ -9,7 +9,7 @@ import imagecodecs
 import numpy as np
 import tifffile
 
-from sinospect.threads import thread_map
+from sinospect.parallel.threads import thread_map
 from sinospect.volumes.volume import Volume
 
 _MOST_BYTES_IN_CLASSIC_TIFF = 2**32 - 2**27

@@ -10,11 +10,11 @@ from sinospect.arrays import check_voxels
 from sinospect.errors import InputError, naming
 from sinospect.io.files import PICTURE_SUFFIXES, TIFF_SUFFIXES, is_dicom, reading
 from sinospect.io.folders import RESTORE, describe_gaps, files_in, places_in_series, series_name
-from sinospect.io.npy import npy_volume
-from sinospect.io.photographs import read_photograph
-from sinospect.io.raw import raw_volume
+from sinospect.io.formats.npy import npy_volume
+from sinospect.io.formats.photographs import read_photograph
+from sinospect.io.formats.raw import raw_volume
+from sinospect.io.formats.tiff import tiff_volume
 from sinospect.io.slices import check_alike, without_colour
-from sinospect.io.tiff import tiff_volume
 from sinospect.volumes.volume import Spacing, Volume
 
 __all__ = ["Volume", "folder_volume", "open_volume"]
@@ -41,7 +41,7 @@ def open_volume(
         if name.endswith(".npy"):
             return npy_volume(path)
         if name.endswith((".nii", ".nii.gz")):
-            from sinospect.io.nifti import nifti_volume  # slow to import
+            from sinospect.io.formats.nifti import nifti_volume  # slow to import
 
             return nifti_volume(path)
         return _dicom([path], whole)
@@ -85,7 +85,7 @@ def _dicom(candidates: Sequence[Path], whole: bool) -> Volume:
             "it holds no TIFF, PNG, BMP, .npy, NIfTI or DICOM slices; "
             "save it as one of these, or for a raw volume give --shape and --dtype"
         )
-    from sinospect.io.dicom import dicom_volume  # slow to import
+    from sinospect.io.formats.dicom import dicom_volume  # slow to import
 
     return dicom_volume(files, whole)
 

@@ -6,9 +6,9 @@ import numpy as np
 from markupsafe import Markup
 
 from sinospect.arrays import Floats
-from sinospect.classical.distortion import Calibrated
+from sinospect.classical.distortion.calibrate import Calibrated
+from sinospect.classical.distortion.lattice import as_xy
 from sinospect.classical.grey import as_image, to_grey
-from sinospect.classical.lattice import as_xy
 from sinospect.report.canvas import GREEN, RED, YELLOW, Canvas
 from sinospect.report.charts import Series, chart, colour_bar, heat_map
 from sinospect.report.study import StudyResult, Table, study_report

@@ -1,7 +1,7 @@
 """The report of `sinospect grabcut`."""
 
-from sinospect.classical.boxes import Box
-from sinospect.classical.mist import Cut
+from sinospect.classical.grabcut.boxes import Box
+from sinospect.classical.grabcut.grabcut import Cut
 from sinospect.report.canvas import GREEN, RED, YELLOW, Canvas
 from sinospect.report.study import StudyResult, study_report
 

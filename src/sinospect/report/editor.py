@@ -12,12 +12,12 @@ from matplotlib.figure import Figure
 from matplotlib.widgets import Button, RadioButtons
 
 from sinospect.arrays import Floats, Ints, Mask
-from sinospect.classical.boxcut import BACKGROUND, FOREGROUND
-from sinospect.classical.boxes import Box
-from sinospect.classical.mist import Cut
+from sinospect.classical.grabcut.boxcut import BACKGROUND, FOREGROUND
+from sinospect.classical.grabcut.boxes import Box
+from sinospect.classical.grabcut.grabcut import Cut
 from sinospect.errors import InputError
 from sinospect.report.canvas import GREEN, RED, YELLOW
-from sinospect.report.outlines import frame, outline, show
+from sinospect.report.contours import frame, outline, show
 
 TOOLS = {"Box": 0, "Foreground": FOREGROUND, "Background": BACKGROUND}
 _STROKE_COLOURS = (255 * to_rgba_array(["none", GREEN, RED])).astype(np.uint8)

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from sinospect.classical.envelope import OUTSIDE
-from sinospect.classical.local_porosity import REPRESENTATIVE_SPREAD
-from sinospect.classical.porosity import Porosity
+from sinospect.classical.porosity.envelope import OUTSIDE
+from sinospect.classical.porosity.local_porosity import REPRESENTATIVE_SPREAD
+from sinospect.classical.porosity.porosity import Porosity
 from sinospect.report.canvas import Canvas, overlay
 from sinospect.report.charts import GREY, PALETTE, Series, chart, colour_bar, heat_map
 from sinospect.report.page import COLOURS, render

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from sinospect.defects import Defect, Trace
-from sinospect.detection.inspection import Inspection
-from sinospect.detection.verdict import Verdict
+from sinospect.inspection.detect import Inspection
+from sinospect.inspection.verdict import Verdict
 from sinospect.report.decisions import decisions
 from sinospect.report.page import render
 from sinospect.report.panel import MOST_DEFECTS, Panel, crop_rays, draw, mark

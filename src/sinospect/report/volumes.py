@@ -7,7 +7,7 @@ import numpy as np
 from markupsafe import Markup
 
 from sinospect.arrays import Floats, Ints
-from sinospect.classical.segmentation import Segmentation
+from sinospect.classical.segmentation.segment import Segmentation
 from sinospect.report.canvas import Canvas, overlay
 from sinospect.report.charts import GREY, Series, chart
 from sinospect.report.page import COLOURS, render

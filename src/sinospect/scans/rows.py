@@ -7,13 +7,13 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sinospect.classical.calibration import Calibration
+from sinospect.classical.distortion.calibration import Calibration
 from sinospect.errors import InputError
-from sinospect.io.raw import reordered
-from sinospect.preprocessing.checks import check_scan
-from sinospect.preprocessing.flats import mean_frame, transmission, unwrap
-from sinospect.preprocessing.scan import Scan, Setup, prepare
-from sinospect.preprocessing.values import Values
+from sinospect.io.formats.raw import reordered
+from sinospect.scans.checks import check_scan
+from sinospect.scans.flats import mean_frame, transmission, unwrap
+from sinospect.scans.sinogram import Scan, Setup, prepare
+from sinospect.scans.values import Values
 from sinospect.volumes.volume import Volume
 
 _MOST_BYTES_IN_MEMORY = 2**27

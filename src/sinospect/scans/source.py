@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from sinospect.classical.calibration import Calibration
+from sinospect.classical.distortion.calibration import Calibration
 from sinospect.errors import InputError
 from sinospect.io.angles import Angles
-from sinospect.io.raw import reordered
+from sinospect.io.formats.raw import reordered
 from sinospect.io.recording import Recording
 from sinospect.io.scans import open_frames, open_scan
 from sinospect.io.series import files_named
-from sinospect.preprocessing.checks import check_scan
+from sinospect.scans.checks import check_scan
 from sinospect.volumes.volume import Volume, span
 
 

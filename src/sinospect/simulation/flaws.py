@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from sinospect.arrays import Floats
+from sinospect.defects.shapes import Ellipse, Polygon, Shape, as_points, rectangle
 from sinospect.simulation.hosts import Region, Rng, blob, clip, corners
 from sinospect.simulation.sample import log_uniform
-from sinospect.simulation.shapes import Ellipse, Polygon, Shape, as_points, rectangle
 from sinospect.tomography.geometry import Grid
 from sinospect.tomography.outlines import area, cover, disc, paint
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sinospect.defects.shapes import Ellipse, Polygon, Shape, as_points, rectangle
 from sinospect.simulation.sample import log_uniform
-from sinospect.simulation.shapes import Ellipse, Polygon, Shape, as_points, rectangle
 
 Rng = np.random.Generator
 

@@ -7,8 +7,8 @@ from scipy import ndimage
 from skimage.measure import points_in_poly
 
 from sinospect.arrays import Floats, Ints, Mask
+from sinospect.defects.shapes import Ellipse, Polygon, as_points, rectangle
 from sinospect.simulation.physics import Physics
-from sinospect.simulation.shapes import Ellipse, Polygon, as_points, rectangle
 from sinospect.tomography.backprojection import fbp
 from sinospect.tomography.geometry import Grid, ParallelBeam
 from sinospect.volumes.regions import AIR, MATERIAL, VOID

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from sinospect.arrays import Floats, Mask
+from sinospect.defects.shapes import Ellipse, rectangle
 from sinospect.errors import InputError
 from sinospect.simulation.flaws import FreeSpace
 from sinospect.simulation.sample import Flaw
-from sinospect.simulation.shapes import Ellipse, rectangle
 from sinospect.tomography.geometry import Grid
 
 Window = tuple[slice, slice]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sinospect.arrays import Floats
+from sinospect.defects.shapes import Ellipse, add_ellipses, rectangle
 from sinospect.simulation.flaws import (
     STYLE_ODDS,
     STYLES,
@@ -17,7 +18,6 @@ from sinospect.simulation.flaws import (
 from sinospect.simulation.hosts import Region, Rng, random_host
 from sinospect.simulation.physics import Physics
 from sinospect.simulation.sample import Flaw, Sample, label, log_uniform
-from sinospect.simulation.shapes import Ellipse, add_ellipses, rectangle
 from sinospect.tomography.geometry import ParallelBeam
 
 _ATTEMPTS = 8

@@ -8,7 +8,7 @@ import numpy as np
 
 from sinospect.arrays import Floats, Mask
 from sinospect.defects import KINDS, Detections, Kind
-from sinospect.simulation.shapes import Shape
+from sinospect.defects.shapes import Shape
 from sinospect.tomography.geometry import ParallelBeam
 
 Split = Literal["train", "val", "test"]

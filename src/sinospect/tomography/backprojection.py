@@ -8,7 +8,7 @@ from scipy import fft
 
 from sinospect.arrays import Floats, Ints
 from sinospect.errors import InputError
-from sinospect.threads import run_in_blocks, thread_count
+from sinospect.parallel.threads import run_in_blocks, thread_count
 from sinospect.tomography.fourier import backproject_field
 from sinospect.tomography.geometry import Grid, ParallelBeam
 from sinospect.tomography.lanes import RUN, add_run

@@ -12,7 +12,7 @@ from numba import njit
 from scipy import fft
 
 from sinospect.arrays import Floats
-from sinospect.threads import thread_count
+from sinospect.parallel.threads import thread_count
 from sinospect.tomography.geometry import Grid, ParallelBeam
 from sinospect.tomography.lanes import RUN, add_complex
 

@@ -7,7 +7,7 @@ from numba import njit
 
 from sinospect.arrays import Floats
 from sinospect.errors import InputError
-from sinospect.threads import run_in_blocks
+from sinospect.parallel.threads import run_in_blocks
 from sinospect.tomography.geometry import Grid, ParallelBeam
 from sinospect.tomography.lanes import LANES, add_between
 

@@ -14,7 +14,7 @@ from sinospect.detection.features import Features, pad
 from sinospect.simulation.sample import Sample, generator
 from sinospect.tomography.backprojection import fbp
 from sinospect.tomography.geometry import Grid
-from sinospect.training.votes import about_axis, true_shares, vote_example
+from sinospect.training.refinement_batches import about_axis, refinement_example, true_shares
 
 Batch = dict[str, Tensor]
 
@@ -68,7 +68,7 @@ class Batches(torch.utils.data.Dataset[Batch]):
         chosen = np.concatenate([self.features.compute(chosen[0]), chosen[1:]])
         if not self.votes:
             return {"strip": cut_strip(chosen, self.strip, rng).astype(np.float32)}
-        extra = vote_example(layers[0], geometry, few, sample.truth, self.features)
+        extra = refinement_example(layers[0], geometry, few, sample.truth, self.features)
         return {"strip": pad(chosen, len(extra["views"]), 0).astype(np.float32), **extra}
 
     def _slice_example(self, sample: Sample, rng: np.random.Generator) -> dict[str, Floats]:

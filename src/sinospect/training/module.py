@@ -14,8 +14,8 @@ from torch.utils.data import DataLoader
 from sinospect.detection.model import Model
 from sinospect.errors import InputError
 from sinospect.training.batches import Batch, Batches, NextSteps
+from sinospect.training.refinement_batches import BatchBackprojection, share_loss
 from sinospect.training.schedule import Schedule
-from sinospect.training.votes import BatchVote, share_loss
 
 _REPLAY_MEMORY = 256
 
@@ -32,7 +32,7 @@ class Learner(lightning.LightningModule):
     def __init__(self, model: Model, batches: Batches, schedule: Schedule) -> None:
         super().__init__()
         self.model, self.batches, self.schedule = model, batches, schedule
-        self.votes = BatchVote(model.features.columns) if model.referee else None
+        self.votes = BatchBackprojection(model.features.columns) if model.referee else None
 
     def _loss(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
         """Return the loss, and the predicted and the true mask."""

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from sinospect.spreading import spread
+from sinospect.parallel.spreading import spread
 from sinospect.volumes.volume import Volume
 
 Result = TypeVar("Result")

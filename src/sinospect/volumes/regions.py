@@ -8,8 +8,8 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from sinospect.arrays import Floats, Ints, Mask
-from sinospect.threads import thread_map
-from sinospect.volumes import shapes
+from sinospect.parallel.threads import thread_map
+from sinospect.volumes import surfaces
 from sinospect.volumes.pieces import Pieces, connected
 from sinospect.volumes.runs import painted
 from sinospect.volumes.spool import Spool
@@ -39,7 +39,7 @@ class _Slabs:
 
     def sums(self, serials: Ints, spacing: Spacing) -> Floats:
         """Return (4, voids): the sums of z, y and x, and the surfaces, of the voids `serials`."""
-        chords = shapes.crofton_weights(spacing, flat=self._shape[0] == 1)
+        chords = surfaces.crofton_weights(spacing, flat=self._shape[0] == 1)
         order, totals = np.argsort(serials), np.zeros((4, len(serials)))
         known, columns = np.r_[serials[order], -2], np.r_[order, -1]
 
@@ -58,7 +58,7 @@ class _Slabs:
                 plane = shape[1] * shape[2]
                 before, voids_before = listed_runs(index - 1, (self.depth - 1) * plane)
                 runs, voids = np.r_[before - self.depth * plane, runs], np.r_[voids_before, voids]
-            return shapes.run_sums(runs, voids, shape, index * self.depth, *chords)
+            return surfaces.run_sums(runs, voids, shape, index * self.depth, *chords)
 
         for voids, sums in thread_map(measure, range(len(self.runs)), most=4):
             totals[:, voids] += sums
@@ -86,7 +86,7 @@ class Regions:
 
     @property
     def sphericity(self) -> Floats:
-        return shapes.sphericity(self.voxels, self._sums[3], self._spacing, len(self.labels) == 1)
+        return surfaces.sphericity(self.voxels, self._sums[3], self._spacing, len(self.labels) == 1)
 
     @property
     def _spacing(self) -> Spacing:

@@ -1,0 +1,1 @@
+"""Measuring and correcting a detector's distortion."""

@@ -1,0 +1,1 @@
+"""Cutting an object out of an image: MIST and GrabCut."""

@@ -1,0 +1,1 @@
+"""Porosity from a histogram."""

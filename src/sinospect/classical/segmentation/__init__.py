@@ -1,0 +1,1 @@
+"""Air, material and voids, by an MRF or by thresholds."""

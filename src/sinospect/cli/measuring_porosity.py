@@ -1,0 +1,46 @@
+"""The files of `sinospect porosity`."""
+
+from dataclasses import replace
+
+import numpy as np
+import typer
+
+from sinospect.classical.porosity.porosity import porosity
+from sinospect.cli.volume_jobs import VolumeJob, described
+from sinospect.io.stacks import write_volume
+from sinospect.report.porosity import porosity_report
+from sinospect.volumes.volume import Volume
+
+
+def porosity_file(job: VolumeJob, method: str, whole: bool, save_binary: bool) -> None:
+    names = ["local_porosity.tif", *["binary.tif"] * save_binary]
+    with job.opened(names) as (volume, keywords, out):
+        result = porosity(volume, method, whole=whole, **keywords)
+        cell_px, mm = result.envelope.grid.side, result.grey.voxel_mm
+        out.result |= described("porosity", method, result.grey) | {
+            "porosity": result.porosity,
+            "interval": result.interval,
+            "threshold": result.threshold,
+            "warning": result.warning,
+            "whole": whole,
+            "flattened": result.flattened,
+            "envelope_share": result.envelope.share,
+            "representative_side_px": result.representative_side_px,
+            "size_curve": result.size_curve,
+            "local_porosity": {"cell_px": cell_px, "window_px": result.window_px},
+            "settings": result.parameters,
+        }
+        cell_mm = mm and (mm[0] * cell_px, mm[1] * cell_px, mm[2] * cell_px)
+        local = replace(Volume.of(result.local.astype(np.float32)), voxel_mm=cell_mm)
+        write_volume(out.folder / "local_porosity.tif", local)
+        if save_binary:
+            write_volume(out.folder / "binary.tif", result.binary)
+        report = porosity_report(str(job.path), result, out.result)
+        (out.folder / "report.html").write_bytes(report)
+    if result.warning:
+        typer.echo(f"warning: {result.warning}", err=True)
+    low, high = result.interval
+    job.finish(
+        f"porosity {result.porosity:.2%} (99% interval {low:.2%} to {high:.2%}), "
+        f"threshold {result.threshold:.5g}"
+    )

@@ -1,0 +1,1 @@
+"""From a candidate's trace to its measures."""

@@ -1,0 +1,1 @@
+"""From the evidence in a sinogram to one trace for each candidate."""

@@ -1,0 +1,1 @@
+"""One ordered map, over threads or over a Dask cluster."""

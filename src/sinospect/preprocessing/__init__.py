@@ -1,1 +1,0 @@
-"""From a scan as it was saved to line integrals about a known axis."""
