@@ -30,6 +30,9 @@ class FanBeam(Geometry):
         depth = points @ (self.normals[:, ::-1] * (-1, 1)).T
         return self.center + points @ self.normals.T * self.source_px / (self.source_px + depth)
 
+    def _slopes(self, across: Floats, z: Floats) -> tuple[Floats, Floats]:
+        return across / self.source_px, np.zeros_like(z)
+
 
 def to_parallel(sinogram: Floats, fan: FanBeam) -> tuple[Floats, ParallelBeam]:
     """Resort the rays into parallel views, with the same px and the axis on the same column.

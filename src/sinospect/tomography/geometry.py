@@ -14,7 +14,11 @@ from sinospect.errors import InputError
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Geometry(ABC):
-    """The angle of each view, the detector's width, and the column of the rotation axis."""
+    """The angle of each view, the detector's width, and the column of the rotation axis.
+
+    Every beam maps points in space to the detector with `project`, and pixels to rays with
+    `rays`. In a parallel or a fan beam each row is a scan of its own, so z is the row.
+    """
 
     angles_rad: Floats
     columns: int
@@ -64,6 +68,37 @@ class Geometry(ABC):
     @abstractmethod
     def trace(self, points: ArrayLike) -> Floats:
         """Return the column that each point (..., 2), in px, falls on in each view (..., views)."""
+
+    def project(self, points: ArrayLike) -> tuple[Floats, Floats]:
+        """Return the columns and the rows (..., views) that points (..., 3), in px, fall on."""
+        points = np.asarray(points, dtype=np.float64)
+        columns = self.trace(points[..., :2])
+        return columns, np.broadcast_to(points[..., 2:], columns.shape)
+
+    def rays(
+        self, view: int, rows: ArrayLike, columns: ArrayLike | None = None
+    ) -> tuple[Floats, Floats]:
+        """Return a point on each pixel's ray, and its unit direction, away from the source.
+
+        Both are (rows, columns, 3), as (x, y, z) in px. The point is where the ray crosses the
+        plane through the axis that faces the source. `rows` and `columns` list the pixels, and
+        may be fractions; the default is every column.
+        """
+        columns = np.arange(self.columns) if columns is None else columns
+        across, z = self.to_axis_plane(*np.meshgrid(columns, rows))
+        sideways, upwards = self._slopes(across, z)
+        cos, sin = self.normals[view]
+        length = np.sqrt(1 + sideways**2 + upwards**2)
+        directions = np.stack([sideways * cos - sin, sideways * sin + cos, upwards], axis=-1)
+        return np.stack([across * cos, across * sin, z], axis=-1), directions / length[..., None]
+
+    def to_axis_plane(self, columns: Floats, rows: Floats) -> tuple[Floats, Floats]:
+        """Return where pixels' rays pass the axis: their signed distance from it, and their z."""
+        return columns - self.center, np.asarray(rows, dtype=np.float64)
+
+    def _slopes(self, across: Floats, z: Floats) -> tuple[Floats, Floats]:
+        """Return how far rays go along the detector and up in z, for each px of depth."""
+        return np.zeros_like(across), np.zeros_like(z)
 
     def select(self, views: slice | Ints) -> Self:
         """Return the geometry of some of the views."""
