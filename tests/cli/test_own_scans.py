@@ -11,7 +11,7 @@ import scipy.io
 import tifffile
 
 from sinospect import Limits, detect
-from sinospect.scans import rows
+from sinospect.scans import projections as reading
 
 ANGLES, COLUMNS, CENTER = scenes.degrees(120), 300, 153.4
 DISCS = [(-40, 35, 14, -1.0), (55, -20, 9, 1.5)]
@@ -179,7 +179,7 @@ def projections():
 
 
 def test_sections_join_into_balls(cli, projections, monkeypatch):
-    monkeypatch.setattr(rows, "_MOST_BYTES_IN_MEMORY", 0)  # as for a scan of many GB
+    monkeypatch.setattr(reading, "_MOST_BYTES_IN_MEMORY", 0)  # as for a scan of many GB
     np.save("scan.npy", projections)
     options = ("--angles", "0:180", "--pixel-size", "0.1", "--save-masks", "-o", "out")
     assert cli("detect", "scan.npy", *options, "--max-diameter", "1.5").status == 4

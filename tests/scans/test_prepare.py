@@ -3,11 +3,16 @@ import pytest
 import scenes
 
 from sinospect import InputError
-from sinospect.scans.sinogram import Setup, prepare
+from sinospect.scans.opening import prepare_scan
+from sinospect.scans.options import ScanOptions
 
 ANGLES = scenes.degrees()
 DISCS = [(12, -9, 170, 1.0), *scenes.DEFECTS]
 CLEAN = scenes.integrals(DISCS, ANGLES) / 250
+
+
+def prepare(data, angles, **options):
+    return prepare_scan(data, angles, ScanOptions(**options)).reference
 
 
 @pytest.mark.parametrize(
@@ -23,8 +28,8 @@ CLEAN = scenes.integrals(DISCS, ANGLES) / 250
     ],
 )
 def test_counts_and_integrals_are_told_apart_at_any_scale(values, data):
-    scan = prepare(data, Setup(angles=ANGLES))
-    assert scan.settings["values"] == values
+    scan = prepare(data, ANGLES)
+    assert scan.values == values
     scaled = scan.integrals * CLEAN.mean() / scan.integrals.mean()
     assert np.abs(scaled - CLEAN).mean() < 0.01
 
@@ -33,14 +38,14 @@ def test_counts_between_collimator_jaws_are_not_taken_for_integrals():
     data = scenes.counts(CLEAN)
     data[:, :20] = data[:, -20:] = 90
     with pytest.raises(InputError, match="--values"):
-        prepare(data, Setup(angles=ANGLES))
+        prepare(data, ANGLES)
 
 
 def test_without_air_it_asks_and_obeys():
     data = np.exp(-CLEAN[:, 150:-150]) * 0.7
     with pytest.raises(InputError, match="--values"):
-        prepare(data, Setup(angles=ANGLES))
-    scan = prepare(data, Setup(angles=ANGLES, values="counts"))
+        prepare(data, ANGLES)
+    scan = prepare(data, ANGLES, values="counts")
     assert scan.geometry.center == pytest.approx(105.5, abs=0.3)
 
 
@@ -62,20 +67,20 @@ def test_without_air_it_asks_and_obeys():
 @pytest.mark.parametrize("center", [319.5, 320.0, 228.3])
 def test_the_centre_is_found_to_a_fraction_of_a_pixel(angles, center):
     data = scenes.counts(scenes.integrals(DISCS, angles, 640, center))
-    assert prepare(data, Setup(angles=angles)).geometry.center == pytest.approx(center, abs=0.2)
+    assert prepare(data, angles).geometry.center == pytest.approx(center, abs=0.2)
 
 
 @pytest.mark.parametrize("seed", range(8))
 def test_the_centre_of_a_noisy_featureless_part_is_found(seed):
     angles, center = scenes.degrees(512), 240.3 + 4 * seed
     data = scenes.counts(scenes.integrals([(3, 2, 200, 1)], angles, 512, center), 3000, seed)
-    assert prepare(data, Setup(angles=angles)).geometry.center == pytest.approx(center, abs=0.4)
+    assert prepare(data, angles).geometry.center == pytest.approx(center, abs=0.4)
 
 
 def test_the_centre_of_an_offset_scan_is_found_near_the_detectors_end():
     angles = scenes.degrees(360, 360)
     data = scenes.counts(scenes.integrals(DISCS, angles, 280, 40.2))
-    assert prepare(data, Setup(angles=angles)).geometry.center == pytest.approx(40.2, abs=0.2)
+    assert prepare(data, angles).geometry.center == pytest.approx(40.2, abs=0.2)
 
 
 def test_bad_pixels_and_stripes_are_mended():
@@ -84,14 +89,14 @@ def test_bad_pixels_and_stripes_are_mended():
     data[:, 280] *= 1.03
     data[rng.integers(1, 255, 30), rng.integers(100, 400, 30)] = 5e4
     data[17] = np.nan
-    error = prepare(data, Setup(angles=ANGLES, center=255.5)).integrals - CLEAN
+    error = prepare(data, ANGLES, center=255.5).integrals - CLEAN
     assert np.abs(error[:, 110:400]).max() < 0.07
     assert np.abs(error.mean(axis=0)[110:400]).max() < 0.01
 
 
 def test_a_thin_dense_wire_is_not_taken_for_outliers():
     data = scenes.integrals([scenes.HOST, (80, 30, 1.2, 40)], ANGLES)
-    kept = prepare(data, Setup(angles=ANGLES, center=255.5)).integrals
+    kept = prepare(data, ANGLES, center=255.5).integrals
     assert (data - kept).sum() < 0.1 * np.pi * 1.2**2 * 40 * len(ANGLES)
 
 
@@ -109,4 +114,4 @@ def test_a_thin_dense_wire_is_not_taken_for_outliers():
 )
 def test_a_mistake_is_named(data, angles, remedy):
     with pytest.raises(InputError, match=remedy):
-        prepare(data, Setup(angles=angles))
+        prepare(data, angles)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sinospect.arrays import Floats, check_size
 from sinospect.errors import InputError
 
-LEAST_VIEWS, LEAST_COLUMNS = 8, 16
+LEAST_VIEWS, LEAST_COLUMNS = 4, 16
 MOST_COLUMNS = 8192
 
 
@@ -29,10 +29,12 @@ def check_sinogram(sinogram: np.ndarray) -> None:
     check_size(shape)
 
 
-def check_scan(data: Any) -> None:
+def check_scan(data: Any, horizontal_axis: bool = False) -> None:
     """Check a sinogram or projections as `check_sinogram` does."""
     shape = tuple(data.shape)
-    check_sinogram(np.broadcast_to(np.zeros((), data.dtype), shape[:: 1 + (len(shape) == 3)]))
+    if len(shape) == 3:
+        shape = shape[0], shape[1 if horizontal_axis else 2]
+    check_sinogram(np.broadcast_to(np.zeros((), data.dtype), shape))
 
 
 def check_angles(angles: ArrayLike, shape: tuple[int, ...]) -> Floats:

@@ -61,6 +61,7 @@ def unwrap(counts: np.ndarray) -> np.ndarray:
     if counts.max() < 0.98 * top:
         return counts
     high = counts > 0.98 * top
-    beside = cv2.dilate(high.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool) & ~high
+    lines = high.reshape(-1, high.shape[-1]).astype(np.uint8)
+    beside = cv2.dilate(lines, np.ones((3, 3), np.uint8)).view(bool).reshape(high.shape) & ~high
     wrapped = beside.any() and np.median(counts[beside]) < 0.01 * top
     return np.where(high, 0, counts) if wrapped else counts

@@ -1,115 +1,51 @@
-"""A scan of any size as clean sinograms, one for each detector row."""
+"""A parallel-beam or fan-beam scan as clean sinograms, one for each detector row."""
 
-from dataclasses import replace
-from functools import cached_property
-from typing import Any, TypedDict, Unpack
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sinospect.classical.distortion.calibration import Calibration
+from sinospect.arrays import Floats
 from sinospect.errors import InputError
-from sinospect.io.formats.raw import reordered
-from sinospect.scans.checks import check_scan
-from sinospect.scans.flats import mean_frame, transmission, unwrap
-from sinospect.scans.sinogram import Scan, Setup, prepare
-from sinospect.scans.values import Values
-from sinospect.volumes.volume import Volume
+from sinospect.scans.options import ScanOptions
+from sinospect.scans.prepared import Prepared
+from sinospect.scans.projections import Projections
+from sinospect.scans.sinogram import Scan, Setup, prepare, settle, slice_grid
+from sinospect.tomography.geometry import Geometry
 
-_MOST_BYTES_IN_MEMORY = 2**27
 _MOST_VALUES_AT_ONCE = 2**23
 _ROWS_SURVEYED, _ROWS_CONSULTED = 16, 5
 
 
-class ScanOptions(TypedDict, total=False):
-    """How a scan was taken.
+class Rows(Prepared):
+    """`rows[row]` is a clean Scan, for each row in `rows.used`. All share one geometry.
 
-    Attributes:
-        center: The column of the rotation axis. By default it is found from the data.
-        values: "counts" or "integrals". By default it is told from the data.
-        flats: One or many frames of the open beam, each the shape of a projection.
-        darks: The same, with the beam off.
-        rows: The detector rows to use. By default all, or for a cone beam the central ones.
-        pixel_size_mm: The detector's pitch, for results in mm.
-        source_axis_mm: For a fan beam, the distance from the source to the rotation axis.
-        source_detector_mm: For a fan beam, the distance from the source to the detector.
-        calibration: A distortion to take out of each projection first.
+    `reference` is the row that the settings were found from.
     """
 
-    center: float | None
-    values: Values | None
-    flats: Any
-    darks: Any
-    rows: slice | None
-    pixel_size_mm: float | None
-    source_axis_mm: float | None
-    source_detector_mm: float | None
-    calibration: Calibration | None
-
-
-class Rows:
-    """`rows[row]` is a clean Scan, for each row in `rows.used`. All share one centre."""
-
-    def __init__(self, data: Any, angles: ArrayLike, **options: Unpack[ScanOptions]) -> None:
-        data = data if hasattr(data, "shape") else np.asarray(data)
-        given: dict[str, Any] = dict(options)
-        flats, darks, wanted, calibration = (
-            given.pop(name, None) for name in ("flats", "darks", "rows", "calibration")
-        )
-        self.shape = tuple(data.shape)
-        self.count = self.shape[1] if len(self.shape) == 3 else 1
-        ends = (self.shape[0], self.shape[2]) if len(self.shape) == 3 else self.shape
-        check_scan(data)
-        if flats is not None or darks is not None:
-            if given.get("values") == "integrals":
-                raise InputError("flats and darks apply to counts, not to --values integrals")
-            given["values"] = "counts"
-        self._given = Setup(angles=angles, **given)
-        self.used = self._usable(wanted, self._given.geometry(ends).reach)
-
-        frame = self.count, self.shape[-1]
-        self._flat = None if flats is None else mean_frame(flats, frame, "flats")
-        self._dark = None if darks is None else mean_frame(darks, frame, "darks")
-        self._calibrated = calibration is not None
-        if calibration is not None:
-            calibration.check(frame)
-            data = replace(raw := Volume.of(data), page=lambda view: calibration.apply(raw[view]))
-            self._flat, self._dark = (
-                None if each is None else calibration.apply(each)
-                for each in (self._flat, self._dark)
-            )
-        self._sinograms = _by_row(data, self.used)
-
-    def _usable(self, wanted: slice | None, reach: float) -> range:
-        """A cone's ray climbs by its row's height times reach / source across the field."""
-        rows, source = range(self.count)[wanted or slice(None)], self._given.source_px
-        middle, half = (self.count - 1) / 2, source / reach if source else self.count
-        first, last = int(np.ceil(middle - half)), int(np.floor(middle + half))
-        used = range(max(rows.start, first), min(rows.stop, last + 1))
-        if not used:
-            usable = f"{max(0, first)} to {min(self.count - 1, last)}"
-            raise InputError(f"--rows holds none of the rows that can be used, which are {usable}")
-        return used
+    def __init__(self, data: Any, angles: ArrayLike, checked: bool = True, **options: Any) -> None:
+        ready = isinstance(data, Projections)
+        super().__init__(data if ready else Projections(data, ScanOptions(**options)))
+        self.reference = self._settled(self.projections.geometry(angles), checked)
+        self.geometry, self.values = self.reference.geometry, self.reference.values
+        self.grid = slice_grid(self.geometry)
+        self.setup = Setup(geometry=self.geometry, values=self.values)
 
     def corrected(self, row: int) -> np.ndarray:
         """Return a row's values, divided by the open beam if there are flats."""
-        sinogram = unwrap(np.asarray(self._sinograms[row - self.used.start]))
-        if self._flat is None and self._dark is None:
-            return sinogram
-        flat, dark = (None if each is None else each[row] for each in (self._flat, self._dark))
-        return transmission(sinogram, flat, dark)
+        return self.projections.rows(slice(row, row + 1))[:, 0]
 
-    @cached_property
-    def reference(self) -> Scan:
-        """Of the rows that show the most, the one with the median centre."""
-        if len(self.used) == 1:
-            return prepare(self.corrected(self.used[0]), self._given)
+    def _settled(self, geometry: Geometry, checked: bool) -> Scan:
+        """Of the rows that show the most, return the one with the median centre."""
         spread = np.linspace(0, len(self.used) - 1, _ROWS_SURVEYED + 2)[1:-1].round().astype(int)
         surveyed = sorted({self.used[k] for k in spread}, key=lambda row: -self._interest(row))
         scans, errors = [], []
+        values, centred = self.projections.values, self.options.center is not None
         for row in surveyed[:_ROWS_CONSULTED]:
             try:
-                scans.append(prepare(self.corrected(row), self._given))
+                scans.append(settle(self.corrected(row), geometry, values, centred, checked))
             except InputError as error:
                 errors.append(error)
         if not scans:
@@ -117,21 +53,23 @@ class Rows:
         return sorted(scans, key=lambda scan: scan.geometry.center)[len(scans) // 2]
 
     def _interest(self, row: int) -> float:
+        if len(self.used) == 1 or self.shape[0] < 8:
+            return 0.0
         try:
             return contrast(np.nan_to_num(self.corrected(row), posinf=0, neginf=0))
         except InputError:  # a row that the beam does not reach
             return -1.0
 
     def __getitem__(self, row: int) -> Scan:
-        if len(self.used) == 1:
-            return self.reference
-        return prepare(self.corrected(row), self.setup, checked=False)
+        return self.reference if len(self.used) == 1 else prepare(self.corrected(row), self.setup)
 
-    @property
-    def setup(self) -> Setup:
-        """What was given, with what the reference row settles."""
-        found = self.reference.settings
-        return replace(self._given, center=found["center"], values=found["values"])
+    def slab(self, rows: range) -> Callable[[], Floats]:
+        if len(self.used) == 1:
+            return partial(_lone_slice, self.reference)
+        return partial(_slices, self.projections.rows(slice(rows.start, rows.stop)), self.setup)
+
+    def integrals(self, views: slice = slice(None), rows: slice = slice(None)) -> Floats:
+        return np.stack([self[row].integrals[views] for row in range(self.count)[rows]], axis=1)
 
     @property
     def most_at_once(self) -> int:
@@ -139,20 +77,17 @@ class Rows:
         return max(2, _MOST_VALUES_AT_ONCE // (self.shape[0] * self.shape[-1]))
 
     @property
-    def complete(self) -> bool:
-        return len(self.used) == self.count
-
-    @property
     def settings(self) -> dict[str, Any]:
         """Every setting that was used or estimated. Counts of faults are the reference row's."""
-        return self.reference.settings | {
-            "rows": self.count,
-            "first_row": self.used[0],
-            "last_row": self.used[-1],
-            "flat_corrected": self._flat is not None,
-            "dark_corrected": self._dark is not None,
-            "undistorted": self._calibrated,
-        }
+        return super().settings | self.reference.mended
+
+
+def _lone_slice(scan: Scan) -> Floats:
+    return scan.image[None]
+
+
+def _slices(block: np.ndarray, setup: Setup) -> Floats:
+    return np.stack([prepare(sinogram, setup).image for sinogram in block.swapaxes(0, 1)])
 
 
 def contrast(sinogram: np.ndarray) -> float:
@@ -161,15 +96,3 @@ def contrast(sinogram: np.ndarray) -> float:
     blocks = sinogram[: 8 * views, : 8 * columns].reshape(views, 8, columns, 8)
     low, high = np.quantile(blocks[:: max(1, views // 16)].mean(axis=(1, 3)), [0.005, 0.995])
     return float(high - low)
-
-
-def _by_row(data: Any, rows: range) -> Any:
-    """Return (rows, views, columns). A large scan is read once, into a temporary file."""
-    if len(data.shape) == 2:
-        return np.asarray(data)[None]
-    window = slice(rows.start, rows.stop)
-    shape = data.shape[0], len(rows), data.shape[2]
-    in_memory = isinstance(data, np.ndarray) and not isinstance(data, np.memmap)
-    if in_memory or np.prod(shape) * data.dtype.itemsize <= _MOST_BYTES_IN_MEMORY:
-        return np.asarray(data[:, window]).swapaxes(0, 1)
-    return reordered(lambda views: data[views, window], shape, data.dtype, [1, 0, 2])

@@ -1,139 +1,94 @@
 """From a sinogram as it was saved to line integrals in a known geometry."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from sinospect.arrays import Floats
-from sinospect.errors import InputError
 from sinospect.scans import checks
 from sinospect.scans.blemishes import remove_blemishes
 from sinospect.scans.center import find_center
-from sinospect.scans.values import Levels, Values, guess_values, to_integrals
+from sinospect.scans.options import Values
+from sinospect.scans.values import Levels, guess_values, to_integrals
+from sinospect.tomography.backprojection import fbp
 from sinospect.tomography.fan import FanBeam, to_parallel
-from sinospect.tomography.geometry import Geometry, ParallelBeam
+from sinospect.tomography.geometry import Geometry, Grid, ParallelBeam
+from sinospect.tomography.rebinning import fold
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True)
 class Setup:
-    """How a scan was taken. `center` and `values` are worked out from the data if they are None.
+    """What all the rows of a scan share."""
 
-    `angles` are in degrees. `pixel_size_mm` is the detector's own pitch. The two distances from
-    the source make it a fan beam.
-    """
-
-    angles: ArrayLike
-    center: float | None = None
-    values: Values | None = None
-    pixel_size_mm: float | None = None
-    source_axis_mm: float | None = None
-    source_detector_mm: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.values not in (None, "counts", "integrals"):
-            raise InputError(f"--values is counts or integrals, not {self.values!r}")
-        lengths = (self.pixel_size_mm, self.source_axis_mm, self.source_detector_mm)
-        if not all(length is None or 0 < length < np.inf for length in lengths):
-            raise InputError(f"the pixel size and the distances must be positive, not {lengths}")
-        if any(lengths[1:]) and not all(lengths):
-            raise InputError("a fan beam needs --source-axis, --source-detector and --pixel-size")
-        if (self.source_axis_mm or 0) > (self.source_detector_mm or 0):
-            raise InputError("the axis lies beyond the detector; swap the two distances")
-
-    @property
-    def px_mm(self) -> float | None:
-        """The size of one px, which is a detector pixel scaled to the axis."""
-        if self.pixel_size_mm and self.source_axis_mm and self.source_detector_mm:
-            return self.pixel_size_mm * self.source_axis_mm / self.source_detector_mm
-        return self.pixel_size_mm
-
-    @property
-    def source_px(self) -> float | None:
-        """The source's distance from the axis, or None for a parallel beam."""
-        return self.source_axis_mm / self.px_mm if self.source_axis_mm and self.px_mm else None
-
-    def geometry(self, shape: tuple[int, ...]) -> Geometry:
-        """Return the geometry of a scan of `shape`, with the axis in the middle if not known."""
-        degrees = checks.check_angles(self.angles, shape)
-        beam = ParallelBeam.from_degrees(degrees, shape[-1], self.center)
-        if self.source_px is None:
-            return beam
-        return FanBeam(
-            angles_rad=beam.angles_rad,
-            columns=beam.columns,
-            center=beam.center,
-            source_px=self.source_px,
-        )
+    geometry: Geometry
+    values: Values
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Scan:
-    """Line integrals on the input's own grid, and the same as parallel rays.
-
-    `settings` holds every setting that was used or estimated, as plain JSON values.
-    """
+    """One row's clean line integrals, on the input's own grid. `mended` counts its faults."""
 
     integrals: Floats
     geometry: Geometry
-    parallel: Floats
-    parallel_geometry: ParallelBeam
-    settings: dict[str, Any]
+    values: Values
+    mended: dict[str, int]
+
+    def __repr__(self) -> str:
+        return f"Scan({self.geometry})"
+
+    @cached_property
+    def _rebinned(self) -> tuple[Floats, ParallelBeam]:
+        if isinstance(self.geometry, FanBeam):
+            return to_parallel(self.integrals, self.geometry)
+        assert isinstance(self.geometry, ParallelBeam)
+        return self.integrals, self.geometry
+
+    @property
+    def parallel(self) -> Floats:
+        """The same line integrals as parallel rays."""
+        return self._rebinned[0]
+
+    @property
+    def parallel_geometry(self) -> ParallelBeam:
+        return self._rebinned[1]
+
+    @cached_property
+    def image(self) -> Floats:
+        """The FBP slice on `slice_grid`, in attenuation per px."""
+        folded = fold(*self._rebinned, self.parallel_geometry.views)
+        return fbp(*folded, slice_grid(self.geometry))
 
 
-def prepare(sinogram: np.ndarray, setup: Setup, checked: bool = True) -> Scan:
-    """Clean a sinogram (views, columns), and work out what `setup` leaves open.
+def slice_grid(geometry: Geometry) -> Grid:
+    """Return a pixel for each detector column, or more if the axis is far off the middle."""
+    offset = 2 * geometry.reach > 1.25 * geometry.columns
+    size = int(2 * geometry.reach) + 1 if offset else geometry.columns
+    return Grid.centred(size, size)
 
-    `checked=False` skips the checks that need an object in view, for the rows of a volume.
-    """
-    checks.check_sinogram(sinogram)
-    geometry = setup.geometry(sinogram.shape)
-    sinogram = np.asarray(sinogram)
-    if checked:
-        checks.check_variation(sinogram)
-    levels = Levels.of(sinogram)
-    values = setup.values or guess_values(levels)
-    integrals, filled = to_integrals(sinogram, values, levels)
+
+def prepare(sinogram: np.ndarray, setup: Setup, checked: bool = False) -> Scan:
+    """Clean a sinogram (views, columns)."""
+    geometry = setup.geometry
+    integrals, filled = to_integrals(sinogram, setup.values, Levels.of(sinogram))
     step = np.median(np.abs(np.diff(geometry.angles_rad)))
     integrals, outliers, stripes = remove_blemishes(integrals, geometry.reach * min(step, 0.5))
+    mended = {"pixels_filled": filled, "outliers_removed": outliers, "stripes_removed": stripes}
+    return Scan(integrals=integrals, geometry=geometry, values=setup.values, mended=mended)
+
+
+def settle(
+    sinogram: np.ndarray, geometry: Geometry, values: Values | None, centred: bool, checked: bool
+) -> Scan:
+    """Clean a sinogram, and find its kind of values and, unless it is `centred`, its centre."""
     if checked:
-        checks.check_turn(integrals, geometry.angles_rad)
-    if setup.center is None:
-        # Rebinning a fan needs the centre, but only roughly.
-        for _ in range(3 if isinstance(geometry, FanBeam) else 1):
-            geometry = replace(geometry, center=find_center(*_as_parallel(integrals, geometry)))
-    parallel, parallel_geometry = _as_parallel(integrals, geometry)
-    first, last = np.rad2deg(geometry.angles_rad[[0, -1]])
-    settings = {
-        "beam": "fan" if isinstance(geometry, FanBeam) else "parallel",
-        "views": geometry.views,
-        "columns": geometry.columns,
-        "first_angle_deg": float(first),
-        "last_angle_deg": float(last),
-        "values": values,
-        "values_from": "given" if setup.values else "estimated",
-        "center": geometry.center,
-        "center_from": "estimated" if setup.center is None else "given",
-        "pixel_size_mm": setup.pixel_size_mm,
-        "source_axis_mm": setup.source_axis_mm,
-        "source_detector_mm": setup.source_detector_mm,
-        "px_mm": setup.px_mm,
-        "pixels_filled": filled,
-        "outliers_removed": outliers,
-        "stripes_removed": stripes,
-    }
-    return Scan(
-        integrals=integrals,
-        geometry=geometry,
-        parallel=parallel,
-        parallel_geometry=parallel_geometry,
-        settings=settings,
-    )
-
-
-def _as_parallel(integrals: Floats, geometry: Geometry) -> tuple[Floats, ParallelBeam]:
-    if isinstance(geometry, FanBeam):
-        return to_parallel(integrals, geometry)
-    assert isinstance(geometry, ParallelBeam)
-    return integrals, geometry
+        checks.check_variation(sinogram)
+    values = values or guess_values(Levels.of(sinogram))
+    scan = prepare(sinogram, Setup(geometry=geometry, values=values))
+    if checked:
+        checks.check_turn(scan.integrals, geometry.angles_rad)
+    # Rebinning a fan needs the centre, but only roughly.
+    for _ in range(0 if centred else 3 if isinstance(geometry, FanBeam) else 1):
+        center = find_center(scan.parallel, scan.parallel_geometry)
+        scan = replace(scan, geometry=replace(geometry, center=center))
+    return scan

@@ -1,6 +1,6 @@
 """Opening a scan from its path, with options that override what the file says."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, make_dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,25 +15,23 @@ from sinospect.io.recording import Recording
 from sinospect.io.scans import open_frames, open_scan
 from sinospect.io.series import files_named
 from sinospect.scans.checks import check_scan
+from sinospect.scans.options import FLAGS, KEYWORD_FLAGS
 from sinospect.volumes.volume import Volume, span
+
+_Flags: Any = make_dataclass(
+    "_Flags",
+    [
+        (flag.name, bool, False) if flag.kind is bool else (flag.name, flag.kind | None, None)
+        for flag in FLAGS
+    ],
+    frozen=True,
+    kw_only=True,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Source:
-    """The command line's options. Lengths are in mm; `flats` and `darks` are paths or patterns."""
-
-    angles: str | None = None
-    include_endpoint: bool = False
-    center: float | None = None
-    values: str | None = None
-    flats: str | None = None
-    darks: str | None = None
-    transpose: bool = False
-    rows: str | None = None
-    pixel_size: float | None = None
-    source_axis: float | None = None
-    source_detector: float | None = None
-    calibration: Path | None = None
+class Source(_Flags):  # type: ignore[misc]
+    """A scan's options as they are typed: a field for each of `FLAGS`."""
 
     @cached_property
     def _angles(self) -> Angles | None:
@@ -41,13 +39,8 @@ class Source:
 
     @cached_property
     def _given(self) -> dict[str, Any]:
-        options: dict[str, Any] = {
-            "center": self.center,
-            "values": self.values and str(self.values),
-            "pixel_size_mm": self.pixel_size,
-            "source_axis_mm": self.source_axis,
-            "source_detector_mm": self.source_detector,
-        }
+        options = {name: getattr(self, flag.name) for name, flag in KEYWORD_FLAGS.items()}
+        options["values"] = self.values and str(self.values)
         if self.rows:
             try:
                 options["rows"] = span(self.rows)
@@ -55,7 +48,11 @@ class Source:
                 raise InputError(f"--rows {self.rows!r} is not START:STOP, such as 10:20") from None
         if self.calibration:
             options["calibration"] = Calibration.load(self.calibration)
-        return {name: value for name, value in options.items() if value is not None}
+        return {
+            name: value
+            for name, value in options.items()
+            if value is not None and value is not False and value != ""
+        }
 
     def check(self) -> None:
         """Refuse options that are wrong whatever the scan."""
@@ -71,7 +68,7 @@ class Source:
                     raise InputError(f"--{name} {pattern!r} matches no file; check it")
         recording = open_scan(path, [file for files in fields.values() for file in files])
         data = _swap_first_axes(recording.data) if self.transpose else recording.data
-        check_scan(data)
+        check_scan(data, self.horizontal_axis or recording.options.get("horizontal_axis", False))
         options = {name: value for name, value in recording.options.items() if value is not None}
         options |= self._given | {name: open_frames(files) for name, files in fields.items()}
         if self._angles is not None:

@@ -1,15 +1,13 @@
 """Telling counts from line integrals, and turning the one into the other."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from sinospect.arrays import Floats
 from sinospect.errors import InputError
 from sinospect.scans.blemishes import fill_gaps
-
-Values = Literal["counts", "integrals"]
+from sinospect.scans.options import Values
 
 _ASK = "say which with --values counts or --values integrals"
 
