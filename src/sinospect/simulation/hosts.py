@@ -1,4 +1,4 @@
-"""Sound parts, in which defects are then planted."""
+"""Defect-free parts, in which defects are then planted."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -77,6 +77,14 @@ def clip(outline: np.ndarray, normal: complex, offset: float) -> np.ndarray:
     crosses = (height <= 0) != (next_height <= 0)
     cut = outline + (following - outline) * height / np.where(crosses, height - next_height, 1)
     return np.stack([outline, cut], axis=1)[np.stack([height <= 0, crosses], axis=1)]
+
+
+def plain_host(rng: Rng, scale: float = 1.0) -> list[Region]:
+    """Draw the ellipse or the square of the parts test, for 512 · `scale` columns."""
+    turn, (b, a) = rng.uniform(0, np.pi), scale * np.sort(rng.uniform(180, 230, 2))
+    side = scale * rng.uniform(160, 172)
+    body = Ellipse(0, 0, a, b, turn) if rng.random() < 0.5 else rectangle(0, 0, side, side, turn)
+    return [Region(body, 1.0, 1.0)]
 
 
 def random_host(rng: Rng, field_radius: float) -> list[Region]:

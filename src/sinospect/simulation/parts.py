@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sinospect.arrays import Floats
-from sinospect.defects.shapes import Ellipse, add_ellipses, rectangle
+from sinospect.defects.shapes import Ellipse, add_ellipses
 from sinospect.simulation.flaws import (
     STYLE_ODDS,
     STYLES,
@@ -15,9 +15,9 @@ from sinospect.simulation.flaws import (
     honeycomb,
     random_shape,
 )
-from sinospect.simulation.hosts import Region, Rng, random_host
-from sinospect.simulation.physics import Physics
-from sinospect.simulation.sample import Flaw, Sample, label, log_uniform
+from sinospect.simulation.hosts import Region, Rng, plain_host, random_host
+from sinospect.simulation.physics import PLAIN_INSTRUMENT, Physics
+from sinospect.simulation.sample import Flaw, Sample, label, log_uniform, sometimes
 from sinospect.tomography.geometry import ParallelBeam
 
 _ATTEMPTS = 8
@@ -46,12 +46,7 @@ class PlainParts:
     contrast: float = 1.0
 
     def __call__(self, rng: Rng, geometry: ParallelBeam, name: str = "") -> Sample:
-        turn, (b, a) = rng.uniform(0, np.pi), np.sort(rng.uniform(180, 230, 2))
-        side = rng.uniform(160, 172)
-        body = (
-            Ellipse(0, 0, a, b, turn) if rng.random() < 0.5 else rectangle(0, 0, side, side, turn)
-        )
-        host = [Region(body, 1.0, 1.0)]
+        host = plain_host(rng)
         space = FreeSpace.inside(host, 256)
         flaws = []
         for _ in range(rng.integers(self.defects[0], self.defects[1] + 1)):
@@ -63,7 +58,7 @@ class PlainParts:
                     space.occupy(shape)
                     flaws.append(Flaw(shape, contrast * self.contrast))
                     break
-        physics = Physics(photons=self.photons, blur_px=0.7, hardening=0.08)
+        physics = replace(PLAIN_INSTRUMENT, photons=self.photons)
         sinogram = physics.measure(line_integrals(host, flaws, geometry) / 250, rng)
         return label(sinogram, geometry, flaws, name, unit=1 / 250)
 
@@ -143,18 +138,15 @@ class VariedParts:
         return flaws
 
     def _instrument(self, rng: Rng) -> Physics:
-        def sometimes(odds: float, low: float, high: float) -> float:
-            return log_uniform(rng, low, high) if rng.random() < odds else 0.0
-
         return Physics(
-            photons=sometimes(0.92, *self.photons) or None,
-            blur_px=sometimes(0.75, 0.4, 1.8),
-            hardening=sometimes(0.7, 0.02, 0.25),
-            stripes=sometimes(0.5, 0.0005, 0.012),
-            glare_px=sometimes(0.3, 0.4, 1.5),
-            fringes=sometimes(0.1, 0.2, 1.5),
-            scatter=sometimes(0.3, 0.003, 0.06),
-            zingers=sometimes(0.12, 1e-5, 1e-3),
+            photons=sometimes(rng, 0.92, *self.photons) or None,
+            blur_px=sometimes(rng, 0.75, 0.4, 1.8),
+            hardening=sometimes(rng, 0.7, 0.02, 0.25),
+            stripes=sometimes(rng, 0.5, 0.0005, 0.012),
+            glare_px=sometimes(rng, 0.3, 0.4, 1.5),
+            fringes=sometimes(rng, 0.1, 0.2, 1.5),
+            scatter=sometimes(rng, 0.3, 0.003, 0.06),
+            zingers=sometimes(rng, 0.12, 1e-5, 1e-3),
         )
 
 

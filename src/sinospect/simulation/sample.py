@@ -24,6 +24,11 @@ def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return float(low * (high / low) ** rng.random())
 
 
+def sometimes(rng: np.random.Generator, odds: float, low: float, high: float) -> float:
+    """Return a log-uniform value with the probability `odds`, and otherwise 0."""
+    return log_uniform(rng, low, high) if rng.random() < odds else 0.0
+
+
 @dataclass(frozen=True)
 class Flaw:
     """A defect to be simulated. `contrast` is the attenuation that it adds."""
