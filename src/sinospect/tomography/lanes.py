@@ -7,6 +7,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 LANES = 16
@@ -101,3 +102,88 @@ def add_complex(_: Any, target: Any, index: Any, weights: Any, start: Any, re: A
         builder.store(total, address(0), align=4)
 
     return types.void(target, types.intp, weights, types.intp, *[types.float32] * 2), generate
+
+
+@_instruction
+def add_stretched(
+    _: Any, target: Any, line: Any, source: Any, pair: Any, weights: Any, start: Any, step: Any
+) -> Any:
+    """Add two of the `source`'s lines, read at `start + k * step`, to each value k of a line.
+
+    Both arrays are 2D, and `target`'s width is a multiple of LANES. The lines are `pair` and the
+    next, mixed by the two `weights`, and must reach `stretch_margin(step)` past the places read.
+
+    As `step` is near 1, a vector's lanes lie between a few shifted copies of the line. So it takes
+    plain loads, and no gather, which would be slow on AVX2 and is missing on ARM.
+    """
+    floats, fast = ir.VectorType(_FLOAT, LANES), ("fast",)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        def row(array: int) -> tuple[Any, Any]:
+            whole = context.make_array(signature.args[array])(context, builder, arguments[array])
+            width = builder.extract_value(whole.shape, 1)
+            return builder.gep(whole.data, [builder.mul(arguments[array + 1], width)]), width
+
+        def vector(data: Any, offset: Any) -> Any:
+            return builder.bitcast(builder.gep(data, [offset]), floats.as_pointer())
+
+        def bounded(test: str, value: Any, bound: Any) -> Any:
+            return builder.select(
+                builder.fcmp_ordered(test, value, bound, fast), value, bound, flags=fast
+            )
+
+        (out, count), (left, width) = row(0), row(2)
+        shares = [_splat(builder, builder.extract_value(arguments[4], k), LANES) for k in (0, 1)]
+
+        def mixed(offset: Any) -> Any:
+            one, other = (
+                builder.fmul(builder.load(vector(data, offset), align=4), share, flags=fast)
+                for data, share in zip((left, builder.gep(left, [width])), shares, strict=True)
+            )
+            return builder.fadd(one, other, flags=fast)
+
+        index, ones = count.type, floats([1] * LANES)
+        drift = builder.fsub(arguments[6], _FLOAT(1))
+        span = builder.fmul(drift, _FLOAT(LANES - 1))
+        lag = bounded("<", span, _FLOAT(0))
+        ramp = builder.fmul(_splat(builder, drift, LANES), floats(list(range(LANES))))
+        ramp = builder.fsub(ramp, _splat(builder, lag, LANES))
+        extra = builder.fptosi(bounded(">", span, builder.fneg(span)), index)
+        lowest = cgutils.alloca_once_value(builder, builder.fadd(arguments[5], lag))
+        with cgutils.for_range_slice(builder, index(0), count, index(LANES)) as (block, _):
+            place = builder.load(lowest)
+            builder.store(builder.fadd(place, builder.fmul(arguments[6], _FLOAT(LANES))), lowest)
+            first = builder.fptosi(place, index)
+            ahead = _splat(builder, builder.fsub(place, builder.sitofp(first, _FLOAT)), LANES)
+            value = mixed(first)
+            total = builder.fadd(builder.load(vector(out, block), align=4), value)
+            state = [
+                cgutils.alloca_once_value(builder, each)
+                for each in (total, value, builder.fadd(ramp, ahead))
+            ]
+
+            def climb(offset: Any, state: list[Any] = state, last: bool = False) -> None:
+                """Add each lane's part of the rise to the copy at `offset`."""
+                total, below, left_over = map(builder.load, state)
+                above = mixed(offset)
+                part = left_over if last else bounded("<", left_over, ones)
+                rise = builder.fmul(part, builder.fsub(above, below), flags=fast)
+                after = builder.fadd(total, rise, flags=fast), above, builder.fsub(left_over, part)
+                for new, slot in zip(after, state, strict=True):
+                    builder.store(new, slot)
+
+            second = builder.add(first, index(2))
+            climb(builder.add(first, index(1)))
+            with cgutils.for_range(builder, extra) as loop:
+                climb(builder.add(second, loop.index))
+            climb(builder.add(second, extra), last=True)
+            builder.store(builder.load(state[0]), vector(out, block), align=4)
+
+    pair_of_floats = types.UniTuple(types.float32, 2)
+    arguments = target, types.intp, source, types.intp, pair_of_floats, *[types.float32] * 2
+    return types.void(*arguments), generate
+
+
+def stretch_margin(step: float) -> int:
+    """Return how far to either side of its places `add_stretched` may read."""
+    return int(LANES * abs(step - 1)) + 3
