@@ -102,15 +102,11 @@ def _distance(inside: np.ndarray) -> Floats:
 
 def plant(rng: Rng, section: Section, population: Population) -> list[Flaw]:
     """Place a population's defects. One that finds no room is tried smaller, or left out."""
-    count = int(rng.integers(population.count[0], population.count[1] + 1))
-    if population.fill:
-        count = round(
-            population.fill * section.area_px2 / np.pi / np.mean(population.radius_px) ** 2
-        )
+    count = population.number(rng, section.area_px2, dimensions=2)
     flaws: list[Flaw] = []
     layering, first = np.exp(2j * np.pi * rng.random()), None
-    for radius in population.radii(rng, count):
-        for size in radius * 0.8 ** np.arange(6 if count < 10 and radius > 8 else 1):
+    for sizes in population.sizes(rng, count):
+        for size in sizes:
             if population.place in ("shallow", "surface"):
                 tries = _by_the_surface(rng, section, population, size)
             else:

@@ -14,7 +14,7 @@ HOSTS = ("plain", *PROFILES, *TEXTURES, "layers", "halves", "shell", "pieces")
 PLACED = ("small", "wide")
 """Hosts that are chosen for their size: far narrower than the detector, or wider than it."""
 
-_LEAST_OPENING_PX = 12
+LEAST_OPENING_PX = 12
 """Anything narrower could be taken for a crack."""
 
 
@@ -50,7 +50,7 @@ def profile_outline(rng: Rng, profile: str, radius: float) -> np.ndarray:
     if profile == "irregular":
         return blob(rng, radius, rng.uniform(0.08, 0.45), 96)
     if profile == "geared":
-        teeth = int(np.clip(rng.integers(6, 28), 4, 0.9 * radius / _LEAST_OPENING_PX + 4))
+        teeth = int(np.clip(rng.integers(6, 28), 4, 0.9 * radius / LEAST_OPENING_PX + 4))
         return corners(rng, radius, 4 * teeth, 0) * np.tile(
             [1, 1, *[rng.uniform(0.78, 0.92)] * 2], teeth
         )
@@ -78,7 +78,7 @@ def _cut(rng: Rng, profile: str, a: float, b: float, wall: float) -> np.ndarray:
     if profile == "thin":
         half, middle, depth = a - wall, 0.0, 2 * b - wall
     else:
-        half = min(max(rng.uniform(0.08, 0.5) * a, _LEAST_OPENING_PX / 2), 0.7 * a)
+        half = min(max(rng.uniform(0.08, 0.5) * a, LEAST_OPENING_PX / 2), 0.7 * a)
         middle = rng.uniform(-0.8, 0.8) * (a - half)
         depth = min(rng.uniform(0.3, 1.5) * b, 5 * half)
     floor = half * (1 if profile == "thin" or rng.random() < 0.6 else rng.uniform(0.4, 1))
@@ -101,7 +101,7 @@ def _pieces(rng: Rng, radius: float) -> list[tuple[np.ndarray, float]]:
     """Stand two to four parts in a ring, well apart, each with its attenuation."""
     count = int(rng.integers(2, 5))
     ring = radius / (1 + np.sin(np.pi / count))
-    largest = max(radius - ring - _LEAST_OPENING_PX / 2, 0.5 * (radius - ring))
+    largest = max(radius - ring - LEAST_OPENING_PX / 2, 0.5 * (radius - ring))
     return [
         (
             middle + profile_outline(rng, rng.choice(PROFILES[:3]), largest * rng.uniform(0.7, 1)),

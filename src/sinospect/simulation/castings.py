@@ -1,8 +1,9 @@
 """Slices of castings and printed parts, with every kind of defect that they really have."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, TypeVar
 
 import numpy as np
 
@@ -14,10 +15,13 @@ from sinospect.simulation.hosts import Rng
 from sinospect.simulation.physics import PLAIN_INSTRUMENT, Physics
 from sinospect.simulation.populations import POPULATIONS, Population
 from sinospect.simulation.sample import Flaw, Sample, label, log_uniform, sometimes
+from sinospect.simulation.solid_flaws import SolidFlaw
 from sinospect.simulation.strips import add_strips
 from sinospect.tomography.geometry import ParallelBeam
 from sinospect.tomography.outlines import paint
 from sinospect.tomography.projection import project
+
+AnyFlaw = TypeVar("AnyFlaw", Flaw, SolidFlaw)
 
 _ABOVE_TEXTURE = 6
 """A defect's least contrast, in deviations of its host's texture."""
@@ -128,20 +132,24 @@ class Castings(Foundry):
         physics, unit = self._physics(rng, float(integrals.max()), geometry.columns)
 
         pattern = texture(rng, style, section.grid.shape) if style in TEXTURES else None
-        least = 0.0 if pattern is None else min(_ABOVE_TEXTURE * float(pattern.std()), 1.0)
-        flaws = [
-            replace(
-                flaw, contrast=float(np.copysign(max(abs(flaw.contrast), least), flaw.contrast))
-            )
-            for population in self._populations(rng, geometry.columns)
-            for flaw in plant(rng, section, population)
-        ]
+        populations = self._populations(rng, geometry.columns)
+        flaws = [flaw for each in populations for flaw in plant(rng, section, each)]
+        if pattern is not None:
+            flaws = above_texture(flaws, pattern)
+            integrals += _texture_integrals(pattern, section, flaws, geometry)
         for flaw in flaws:
             add_strips(integrals, flaw.shape, geometry, flaw.contrast)
-        if pattern is not None:
-            integrals += _texture_integrals(pattern, section, flaws, geometry)
         sinogram = physics.measure(np.maximum(integrals, 0) * unit, rng)
         return label(sinogram, geometry, flaws, name, unit)
+
+
+def above_texture(flaws: Sequence[AnyFlaw], pattern: Floats) -> list[AnyFlaw]:
+    """Raise the contrast of defects that could not be told from their host's texture."""
+    least = min(_ABOVE_TEXTURE * float(pattern.std()), 1.0)
+    return [
+        replace(flaw, contrast=math.copysign(max(abs(flaw.contrast), least), flaw.contrast))
+        for flaw in flaws
+    ]
 
 
 def _texture_integrals(

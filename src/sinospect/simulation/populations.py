@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
+from sinospect.arrays import Floats
 from sinospect.simulation.hosts import Rng
 from sinospect.simulation.sample import log_uniform
 
@@ -31,14 +34,21 @@ class Population:
     gain: tuple[float, float] = (1, 3)
     fill: float = 0.0
 
-    def radii(self, rng: Rng, count: int) -> list[float]:
-        """Draw sizes, the largest first, as they are the hardest to find room for."""
+    def number(self, rng: Rng, room: float, dimensions: int) -> int:
+        """Draw how many there are in a part whose area or volume is `room`."""
+        count = int(rng.integers(self.count[0], self.count[1] + 1))
+        each = np.pi * np.mean(self.radius_px) ** dimensions * (4 / 3 if dimensions == 3 else 1)
+        return round(self.fill * room / each) if self.fill else count
+
+    def sizes(self, rng: Rng, count: int) -> list[Floats]:
+        """Draw each one's radius, and smaller ones to fall back on if it is large.
+
+        The largest come first, as they are the hardest to find room for.
+        """
         low, high = self.radius_px
-        wide = high > 4 * low
-        sizes = (
-            log_uniform(rng, low, high) if wide else rng.uniform(low, high) for _ in range(count)
-        )
-        return sorted(sizes, reverse=True)
+        draw = log_uniform if high > 4 * low else np.random.Generator.uniform
+        radii = sorted((draw(rng, low, high) for _ in range(count)), reverse=True)
+        return [radius * 0.8 ** np.arange(6 if radius > 8 else 1) for radius in radii]
 
     def contrast(self, rng: Rng) -> float:
         """Draw the attenuation that a defect adds, as a share of the material's."""

@@ -16,7 +16,7 @@ from scipy.spatial.transform import Rotation
 from sinospect.arrays import Floats, Mask
 from sinospect.parallel.threads import run_in_blocks
 from sinospect.simulation.chords import FORMS, add_chords
-from sinospect.tomography.geometry import Geometry
+from sinospect.tomography.geometry import Geometry, Grid
 
 Form = Literal["ellipsoid", "box", "cylinder", "pyramid"]
 
@@ -186,6 +186,15 @@ def random_axes(rng: np.random.Generator) -> Floats:
 def about_z(angle_rad: float) -> Floats:
     """Return the rotation (3, 3) that turns points anticlockwise about the z axis."""
     return Rotation.from_rotvec([0, 0, angle_rad]).as_matrix()
+
+
+def voxels_about(solid: Solid, shape: tuple[int, ...]) -> tuple[tuple[slice, ...], Floats]:
+    """Return the window of a volume (z, y, x) about the axis that holds a solid, and its points."""
+    grid, corners = Grid.centred(*shape[1:]), solid.corners
+    rows, columns = grid.window(corners[:, :2])
+    low, high = np.clip([corners[:, 2].min(), corners[:, 2].max() + 2], 0, shape[0]).astype(int)
+    near, z = grid.crop(rows, columns), np.arange(low, high)[:, None, None]
+    return (slice(low, high), rows, columns), np.stack(np.broadcast_arrays(near.x, near.y, z), -1)
 
 
 def project_solids(solids: Iterable[tuple[Solid, float]], geometry: Geometry, rows: int) -> Floats:
