@@ -1,8 +1,10 @@
 """What every way of detecting returns: the defects as voxels, and the part that holds them."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Self
 
+import cv2
 import numpy as np
 
 from sinospect.arrays import Floats, Mask
@@ -38,6 +40,15 @@ class Region:
 
     def __repr__(self) -> str:
         return f"Region({self.kind}, {np.count_nonzero(self.mask)} voxels from {self.corner})"
+
+    @cached_property
+    def size(self) -> float:
+        """Its volume in voxels, which in a single slice is its area."""
+        if self.outline is not None:
+            size = cv2.contourArea((self.outline - self.outline[0]).astype(np.float32))
+        else:
+            size = 0.0 if self.share is None else float(self.share.sum(dtype=float))
+        return size if size > 0 else float(np.count_nonzero(self.mask))
 
     @classmethod
     def from_outline(

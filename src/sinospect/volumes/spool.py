@@ -1,11 +1,13 @@
 """Arrays put aside on disk, so that memory does not grow with the volume."""
 
+import io
 import math
 import os
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -13,21 +15,34 @@ import numpy as np
 from sinospect.errors import InputError
 from sinospect.volumes.volume import Volume
 
+_MOST_BYTES_HELD = 2**22
 
-class Spool:
-    """A list of arrays in a temporary file that has no name, and so cannot be left behind."""
 
-    def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-        self._entries: list[tuple[int, tuple[int, ...], np.dtype]] = []
+class Spool(Sequence[np.ndarray]):
+    """A list of arrays. All but the first few MB go to a temporary file, which has no name."""
+
+    def __init__(self, arrays: Iterable[np.ndarray] = ()) -> None:
+        self._entries: list[np.ndarray | tuple[int, tuple[int, ...], np.dtype]] = []
+        self._bytes = 0
         self._lock = threading.Lock()
-        weakref.finalize(self, self._file.close)
+        for array in arrays:
+            self.append(array)
+
+    @cached_property
+    def _file(self) -> io.FileIO:
+        file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        return file
 
     def append(self, array: np.ndarray) -> None:
-        rest = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
         with self._lock:
-            self._entries.append((self._file.seek(0, os.SEEK_END), array.shape, array.dtype))
+            self._bytes += array.nbytes
+            if self._bytes <= _MOST_BYTES_HELD:
+                self._entries.append(array.copy())
+                return
+            rest = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
             try:
+                self._entries.append((self._file.seek(0, os.SEEK_END), array.shape, array.dtype))
                 while len(rest):
                     rest = rest[self._file.write(rest.data) :]
             except OSError as error:
@@ -39,8 +54,11 @@ class Spool:
     def __len__(self) -> int:
         return len(self._entries)
 
-    def __getitem__(self, index: int) -> np.ndarray:
-        offset, shape, dtype = self._entries[index]
+    def __getitem__(self, index: int) -> np.ndarray:  # type: ignore[override]
+        entry = self._entries[index]
+        if isinstance(entry, np.ndarray):
+            return entry.copy()
+        offset, shape, dtype = entry
         array = np.empty(shape, dtype)
         with self._lock:
             self._file.seek(offset)
