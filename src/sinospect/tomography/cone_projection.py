@@ -11,7 +11,8 @@ from sinospect.errors import InputError
 from sinospect.parallel.threads import thread_map
 from sinospect.tomography.cone import ConeBeam
 from sinospect.tomography.geometry import Grid
-from sinospect.tomography.lanes import LANES, add_stretched, stretch_margin
+from sinospect.tomography.lanes import LANES
+from sinospect.tomography.stretching import add_stretched, stretch_margin
 
 _RAYS_AT_ONCE = 16
 

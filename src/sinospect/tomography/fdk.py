@@ -12,7 +12,8 @@ from sinospect.parallel.threads import run_in_blocks, thread_map
 from sinospect.tomography.backprojection import ramp_filter
 from sinospect.tomography.cone import ConeBeam
 from sinospect.tomography.geometry import Grid
-from sinospect.tomography.lanes import LANES, add_stretched, stretch_margin
+from sinospect.tomography.lanes import LANES
+from sinospect.tomography.stretching import add_stretched, stretch_margin
 
 SLAB = 4 * LANES
 """The most slices that are backprojected together."""
@@ -170,7 +171,8 @@ def _smear(
     """`lines` holds each view's columns in turn. A voxel's row grows by `scale` with each z."""
     source, center, center_row, height, weight = numbers
     columns, count = len(lines) // _VIEWS_AT_ONCE, _TILE**2
-    scales, rights, wholes = np.empty((3, count), np.float32)
+    scales, rights = np.empty(count, np.float32), np.empty(count, np.float32)
+    wholes = np.empty(count, np.float32)
     lefts = np.empty(count, np.int32)
     for first in range(0, len(x), count):
         xs, ys = x[first : first + count], y[first : first + count]
