@@ -1,0 +1,5 @@
+"""The default detector: a search of reconstructed slices, in 2D or 3D, down to their noise."""
+
+from sinospect.detection.search.stages import SCORER, STAGES, Judge, Searched, search
+
+__all__ = ["SCORER", "STAGES", "Judge", "Searched", "search"]

@@ -1,0 +1,144 @@
+"""The defects found so far, and the volume with them accounted for."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+from scipy import ndimage
+
+from sinospect.arrays import Floats, Ints, Mask
+from sinospect.defects.region import Region
+from sinospect.detection.search.filters import halved
+from sinospect.detection.search.groups import Groups
+from sinospect.detection.search.joining import joined
+from sinospect.detection.search.profiles import Candidates
+from sinospect.detection.search.sizing import Filling
+
+_WIDEST_FILLED_PX = 8
+"""A defect of up to this half-width is filled in. A wider one is searched in its turn."""
+_CRACK_GAP_PX = 3.7
+
+
+class Ledger:
+    """`cleaned` is the grey with small defects filled in, and `known` marks all their borders.
+
+    `numbers` holds, for the voxels of each defect that was found unbinned, its place in `regions`
+    from 1. `doubtful` are the candidates that fell short.
+    """
+
+    def __init__(self, grey: Floats) -> None:
+        self.cleaned = grey.copy()
+        self.known, self.numbers = np.zeros(grey.shape, bool), np.zeros(grey.shape, np.int32)
+        self.filled = np.zeros(grey.shape, bool)
+        self.regions: list[Region] = []
+        self._sizes = np.zeros(1)  # negative for voids
+        self.doubtful: list[Region] = []
+        self._touching: list[Ints] = []
+
+    def known_at(self, binning: int) -> Mask:
+        return self.known if binning == 1 else halved(self.known_at(binning // 2))
+
+    def cleaned_at(self, binning: int) -> Floats:
+        return self.cleaned if binning == 1 else halved(self.cleaned_at(binning // 2))
+
+    def is_new(self, groups: Groups, signs: Ints, binning: int) -> Mask:
+        """Say which groups do not repeat a defect of their kind and of about their size."""
+        voxels, shape = groups.voxels, self.numbers.shape
+        if binning > 1:
+            points = np.array(np.unravel_index(voxels, groups.shape)) * binning + binning // 2
+            voxels = np.ravel_multi_index(tuple(points), shape, mode="clip")
+        sizes = signs * groups.sizes * binning**2 * min(binning, shape[0])
+        return ~repeats(groups, sizes, self._sizes[self.numbers.take(voxels)])
+
+    def account_for(self, found: Candidates, blur: float, background: Floats | None) -> None:
+        """Mark unbinned defects, and fill in the small ones from `background` or their outer grey."""
+        groups, own, near = found.groups.grown(min(2 * blur + 0.2, 4))
+        small = (found.half_widths <= _WIDEST_FILLED_PX)[groups.owners]
+        self.known.put(groups.voxels[near | small], True)
+        filled = groups.voxels[small]
+        greys = found.outer[groups.owners[small]] if background is None else background.take(filled)
+        self.cleaned.put(filled, greys)
+        self.filled.put(groups.voxels[own & (near | small)], True)
+
+    def enter(self, found: Candidates, filling: Filling, scores: Floats, cracks: Mask) -> None:
+        """Add defects. Each of the `cracks` takes in whatever of its kind lies just beside it."""
+        first = len(self.regions) + 1
+        regions = list(as_regions(found, filling, scores, self.known.shape))
+        self.regions += regions
+        sizes = [np.count_nonzero(region.mask) for region in regions]
+        self._sizes = np.concatenate([self._sizes, found.signs * sizes])
+        if found.binning > 1:
+            for number, region in enumerate(regions, first):
+                numbers = self.numbers[box_of(region)]
+                numbers[region.mask & (numbers == 0)] = number
+                rim = region.mask & ~ndimage.binary_erosion(region.mask, border_value=1)
+                self.known[box_of(region)] |= ndimage.binary_dilation(rim)
+            return
+        self.numbers.put(found.groups.voxels, first + found.groups.owners)
+        if cracks.any():
+            about = found.groups.chosen(cracks).grown(_CRACK_GAP_PX)[0]
+            pairs = np.array(
+                [np.flatnonzero(cracks)[about.owners] + first, self.numbers.take(about.voxels)]
+            )
+            self._touching.append(pairs[:, (pairs[1] > 0) & (pairs[0] != pairs[1])] - 1)
+
+    def all_regions(self) -> list[Region]:
+        pairs = np.concatenate([np.zeros((2, 0), int), *self._touching], axis=1)
+        voids = np.array([region.kind == "void" for region in self.regions], bool)
+        alike = voids[pairs[0]] == voids[pairs[1]]
+        return joined(self.regions, pairs[:, alike])[0] + self.doubtful
+
+
+def repeats(groups: Groups, sizes: Floats, others: Floats) -> Mask:
+    """Say which groups lie largely on others that are not far larger, and so no host to them.
+
+    `sizes` is signed by kind. `others` is the same for what holds each voxel, or 0.
+    """
+    ratios = others / sizes[groups.owners]
+    return groups.sums((ratios > 0) & (ratios < 8)) > 0.3 * groups.sizes
+
+
+def likeliest(found: Candidates, scores: Floats) -> Mask:
+    """Say which candidates do not repeat a likelier one."""
+    groups, sizes = found.groups, found.signs * found.groups.sizes
+    order = np.argsort(-scores[groups.owners], kind="stable")
+    _, firsts, places = np.unique(groups.voxels[order], return_index=True, return_inverse=True)
+    holders = np.empty_like(order)
+    holders[order] = groups.owners[order][firsts][places]
+    return ~repeats(groups, sizes, sizes[holders] * (holders != groups.owners))
+
+
+def box_of(region: Region) -> tuple[slice, ...]:
+    return tuple(slice(a, a + n) for a, n in zip(region.corner, region.mask.shape, strict=True))
+
+
+def as_regions(
+    found: Candidates, filling: Filling, scores: Floats, shape: tuple[int, ...]
+) -> Iterator[Region]:
+    """Put each candidate's shares into a box on the unbinned grid of `shape`."""
+    used = (filling.shares > 0) | filling.within
+    groups, shares, within = filling.groups.kept(used), filling.shares[used], filling.within[used]
+    points = np.array(np.unravel_index(groups.voxels, groups.shape))
+    lows, highs = (f.reduceat(points, groups.starts[:-1], axis=1) for f in (np.minimum, np.maximum))
+    if found.binning > 1:  # room to interpolate in
+        lows, highs = np.maximum(lows - 1, 0), highs + 1
+    sizes = highs - lows + 1
+    z, y, x = points - lows[:, groups.owners]
+    inside = (z * sizes[1, groups.owners] + y) * sizes[2, groups.owners] + x
+    for k, (start, stop) in enumerate(pairwise(groups.starts.tolist())):
+        share, mask = np.zeros(sizes[:, k], np.float32), np.zeros(sizes[:, k], bool)
+        share.put(inside[start:stop], shares[start:stop])
+        mask.put(inside[start:stop], within[start:stop])
+        corner = lows[:, k] * found.binning
+        if found.binning > 1:
+            share = ndimage.zoom(share, found.binning, order=1, mode="nearest", grid_mode=True)
+            share = share[tuple(map(slice, shape - corner))]
+            mask = share >= min(0.5, share.max())
+        yield Region(
+            kind="inclusion" if found.signs[k] > 0 else "void",
+            corner=tuple(corner.tolist()),
+            mask=mask,
+            share=share,
+            contrast=float(filling.contrasts[k]),
+            score=float(scores[k]),
+        )

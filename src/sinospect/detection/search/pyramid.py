@@ -1,0 +1,102 @@
+"""A volume made ready for the search: smoothed, on three grids, and with its part outlined."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from sinospect.arrays import Floats, Mask
+from sinospect.detection.search.contours import Terraces, Tree, ladder
+from sinospect.detection.search.filters import blur, halved, widened
+from sinospect.detection.search.groups import Groups
+from sinospect.detection.search.part import empty_spaces, material_nodes, sealed
+from sinospect.tomography.outlines import disc
+
+_SMOOTHING = 0.7
+_MOST_NOISE = 0.08
+"""A slice is smoothed further until its noise is about this share of the material's grey."""
+_RUNG_RATIOS = (0.12, 0.06, 0.03)
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """The volume on one grid, with its trees of bright and of dark regions and their edges."""
+
+    grey: Floats
+    noise: float
+    trees: dict[int, tuple[Tree, Mask]]
+
+    @classmethod
+    def of(cls, grey: Floats, level: float, ratio: float) -> Self:
+        noise = noise_of(grey, level)
+        rungs = ladder(max(grey.min(), -level), grey.max(), max(4.5 * noise, level / 300), ratio)
+        terraces = Terraces.of(grey, rungs if len(rungs) else np.array([level]), noise)
+        trees = {sign: terraces.tree(sign) for sign in (-1, 1)}
+        return cls(grey, noise, {sign: (tree, tree.steepest()) for sign, tree in trees.items()})
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Pyramid:
+    """`layers` are binned by 1, 2 and 4. `solid` is the material with its cracks closed.
+
+    `cavities` are the empty spaces that `solid` encloses, and `air` is the rest.
+    """
+
+    layers: tuple[Layer, ...]
+    level: float
+    material: Mask
+    solid: Mask
+    air: Mask
+    cavities: Groups
+
+    @classmethod
+    def of(cls, slices: Floats) -> Self:
+        """Take slices whose greys are of the order of 1."""
+        grey = blur(slices, _SMOOTHING)
+        coarse = blur(halved(grey), _SMOOTHING)
+        some = np.maximum(coarse[:: 1 + len(coarse) // 8, ::2, ::2], 0)
+        level = max(float(np.square(some).sum() / (some.sum() + 1e-30)), 1e-6)
+        # Smoothing lowers the noise of a reconstruction by the 1.5th power of its width.
+        excess = min((noise_of(grey, level) / level / _MOST_NOISE) ** (2 / 3), 3)
+        if excess > 1.2:
+            grey = blur(slices, _SMOOTHING * excess)
+        greys = grey, coarse, blur(halved(coarse), _SMOOTHING)
+        layers = tuple(map(Layer.of, greys, [level] * 3, _RUNG_RATIOS))
+        material = _material(layers, level)
+        solid = sealed(material)
+        tree, spaces = empty_spaces(solid)
+        return cls(
+            layers=layers,
+            level=level,
+            material=material,
+            solid=solid,
+            air=tree.mask(spaces & tree.is_open),
+            cavities=tree.groups(spaces & ~tree.is_open),
+        )
+
+
+def noise_of(grey: Floats, level: float) -> float:
+    """Return the deviation of the noise, from the quieter of the second differences."""
+    lines = grey[:: 1 + len(grey) // 4, :: 1 + grey.shape[1] // 96]
+    sizes = np.abs(lines[..., :-4] - 2 * lines[..., 2:-2] + lines[..., 4:])
+    sizes = sizes[sizes > 1e-7 * level]  # beyond the field of view there is nothing
+    rank = int(0.3 * len(sizes))
+    measured = np.partition(sizes, rank)[rank] / (0.385 * np.sqrt(6)) if len(sizes) else 0
+    return float(max(measured, level / 2000))
+
+
+def _material(layers: tuple[Layer, ...], level: float) -> Mask:
+    """A coarser grid adds a material that is too light to show on the finer."""
+    masks = []
+    for layer in layers:
+        tree, steepest = layer.trees[1]
+        masks.append(tree.mask(material_nodes(tree, steepest, level, layer.noise)))
+    material = known = masks[0]
+    for index, mask in enumerate(masks[1:], 1):
+        known = halved(known)
+        if np.count_nonzero(mask & ~widened(known, disc(2))) > 0.05 * np.count_nonzero(known):
+            known = known | mask
+            for axis, size in enumerate(material.shape):
+                mask = mask.take(np.arange(size) >> index, axis)
+            material = material | mask
+    return material

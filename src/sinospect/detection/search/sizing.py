@@ -1,0 +1,109 @@
+"""From a candidate's voxels to how much of each voxel the defect fills."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import gammainc
+
+from sinospect.arrays import Floats, Ints, Mask
+from sinospect.detection.search.groups import Groups
+from sinospect.detection.search.profiles import Candidates
+
+_RESOLVED = 2.4
+"""The half-width, in deviations of the blur, from which a defect shows its own grey."""
+
+
+@dataclass(frozen=True, eq=False)
+class Filling:
+    """For each entry of `groups.voxels`: the share that is defect, and whether it is within it."""
+
+    groups: Groups
+    shares: Floats
+    within: Mask
+    contrasts: Floats
+
+
+def across_edges(grey: Floats, voxels: Ints, reach: float) -> tuple[Floats, Floats, Floats]:
+    """Return the slope at each voxel, and the grey `reach` voxels downhill and uphill of it."""
+    points, last = np.array(np.unravel_index(voxels, grey.shape)), np.array(grey.shape)[:, None] - 1
+
+    def at(offsets: Floats) -> Floats:
+        return grey[*np.rint(points + offsets).astype(np.intp).clip(0, last)]
+
+    slopes = np.array([at(step[:, None]) - at(-step[:, None]) for step in np.eye(3)]) / 2
+    slope = np.sqrt(np.square(slopes).sum(axis=0)) + 1e-30
+    return slope, at(-reach * slopes / slope), at(reach * slopes / slope)
+
+
+def edge_blur(grey: Floats, material: Mask) -> float:
+    """Return the deviation of the blur in voxels, from the sharper of the material's edges."""
+    middle = np.argmax(np.count_nonzero(material[:, ::8], axis=(1, 2)))
+    image = material[middle].ravel()
+    rim = np.flatnonzero(image[1:] != image[:-1])
+    if not len(rim):
+        return 1.0
+    (one, low, high), (other, _, _) = (
+        across_edges(grey, middle * image.size + rim + k, 4) for k in (0, 1)
+    )
+    widths = (high - low) / (np.sqrt(2 * np.pi) * np.maximum(one, other))
+    # Central differences, and voxels that lie off the edge, widen it by about this much.
+    return float(np.sqrt(max(np.quantile(widths, 0.35) ** 2 - 0.4, 0.6)))
+
+
+def is_resolved(found: Candidates, blur: float) -> Mask:
+    return found.half_widths >= _RESOLVED * blur
+
+
+def by_contour(found: Candidates, grey: Floats, blur: float) -> Filling:
+    """Put the border halfway between the greys on its two sides, to a fraction of a voxel."""
+    groups, own, near = found.groups.grown(1.8)
+    owners, voxels = groups.owners[near], groups.voxels[near]
+    slope, *sides = across_edges(grey, voxels, 2.7 * blur)
+    levels = np.sort([found.inner, found.outer], axis=0)[:, owners]
+    # Each side follows cupping, but not a neighbour or the air behind a thin wall.
+    slack = 0.15 * (levels[1] - levels[0])
+    halfway = np.clip(sides, levels - slack, levels + slack).mean(axis=0)
+    # Blur draws a convex border in by half its variance times the curvature.
+    heights = np.exp(found.features["height"])
+    curvatures = 8 * heights / np.maximum(found.faces[:, 0], 1)
+    curvatures *= 1 + np.minimum(1.7 * found.features["level_faces"], 0.57)
+    depth = found.signs[owners] * (grey.take(voxels) - halfway) / slope
+    shares = own.astype(np.float32)
+    shares[near] = np.clip(0.5 + depth + (blur**2 / 2 * curvatures)[owners], 0, 1)
+    within = np.where(groups.sums(shares >= 0.5)[groups.owners] > 0, shares >= 0.5, own)
+    return Filling(groups, np.maximum(shares, 0.5 * within), within, found.inner - found.outer)
+
+
+def by_attenuation(
+    found: Candidates, raw: Floats, grey: Floats, background: Floats, taken: Mask, blur: float
+) -> Filling:
+    """Size what is thinner than the blur by the attenuation that it takes away or adds.
+
+    A void counts as empty unless it is too wide for that. `taken` marks the defects.
+    """
+    groups, own, _ = found.groups.grown(min(2 * blur + 0.2, 4))
+    counted = own | ~taken.take(groups.voxels)
+    groups, own = groups.kept(counted), own[counted]
+    signs, behind = found.signs[groups.owners], background.take(groups.voxels)
+    seen = np.maximum(signs * (grey.take(groups.voxels) - behind), 0)
+    peak = np.maximum.reduceat(seen * own, groups.starts[:-1]) + 1e-30
+    within = own & (seen >= 0.15 * peak[groups.owners])
+    within |= own & (groups.sums(within) == 0)[groups.owners]
+    mass = groups.sums(signs * (raw.take(groups.voxels) - behind))
+    mass = np.maximum(mass, groups.sums(seen * own))
+    host = np.maximum(groups.sums(behind * own) / found.groups.sizes, peak)
+
+    # A ball of this mass and peak has one contrast, as blur leaves it a known share of that.
+    round_in_z = found.features["level_faces"] > 0.15
+    rows = np.where(round_in_z, 1, np.exp(found.features["height"]))
+    contrast = peak
+    for _ in range(4):
+        size = mass / contrast / rows
+        radius = np.where(round_in_z, np.cbrt(size * 3 / 4 / np.pi), np.sqrt(size / np.pi))
+        contrast = peak / np.maximum(gammainc(1 + round_in_z / 2, (radius / blur) ** 2 / 2), 0.1)
+    empty = (found.signs < 0) & ((contrast > 0.5 * host) | (found.half_widths < 1.9 * blur))
+    contrast = np.where(empty, host, contrast)
+    weights = np.where(within, seen + 1e-6 * peak[groups.owners], 0)
+    weights = np.maximum(weights, (seen - 0.2 * peak[groups.owners]) * 1.25)
+    shares = weights * (mass / contrast / groups.sums(weights))[groups.owners]
+    return Filling(groups, shares.astype(np.float32), within, found.signs * contrast)
