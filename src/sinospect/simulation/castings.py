@@ -14,7 +14,7 @@ from sinospect.simulation.casting_hosts import HOSTS, PLACED, TEXTURES, casting_
 from sinospect.simulation.hosts import Rng
 from sinospect.simulation.physics import PLAIN_INSTRUMENT, Physics
 from sinospect.simulation.populations import POPULATIONS, Population
-from sinospect.simulation.sample import Flaw, Sample, label, log_uniform, sometimes
+from sinospect.simulation.sample import Exposure, Flaw, Sample, label, log_uniform, sometimes
 from sinospect.simulation.solid_flaws import SolidFlaw
 from sinospect.simulation.strips import add_strips
 from sinospect.tomography.geometry import ParallelBeam
@@ -95,23 +95,19 @@ class Foundry:
 class Castings(Foundry):
     """A family of labelled sinograms. By default it mixes everything, as training needs.
 
-    Parameters
-    ----------
-    kinds
-        Names from `POPULATIONS`. Each slice has one of them, or half the time two.
-    hosts
-        Names from `Castings.HOSTS`; by default all. "plain" is the host of the parts test.
-    instrument
-        "plain" for that of the parts test, "varied" for a new one each time, or a `Physics`.
-    defects, radius_px, contrast
-        Ranges that replace each kind's own count, size, and share of the material's attenuation.
+    Args:
+        kinds: Names from `POPULATIONS`. Each slice has one of them, or half the time two.
+        hosts: Names from `Castings.HOSTS`; by default all. "plain" is the parts test's host.
+        instrument: "plain" for the parts test's, "varied" for a new one each time, or a `Physics`.
+        defects: The range of each kind's count, in place of its own.
+        radius_px: The range of sizes, in place of each kind's own.
+        contrast: The range of the share of the material's attenuation that is lost or gained.
 
-    Examples
-    --------
-    >>> pores = Castings(kinds=["tiny"], hosts=["plain"], instrument="plain", defects=(5, 5))
-    >>> sample = pores(np.random.default_rng(0), ParallelBeam.evenly(128, 128))
-    >>> sample.sinogram.shape, len(sample.truth.defects)
-    ((128, 128), 5)
+    Example:
+        >>> pores = Castings(kinds=["tiny"], hosts=["plain"], instrument="plain", defects=(5, 5))
+        >>> sample = pores(np.random.default_rng(0), ParallelBeam.evenly(128, 128))
+        >>> sample.sinogram.shape, len(sample.truth.defects)
+        ((128, 128), 5)
     """
 
     HOSTS: ClassVar[tuple[str, ...]] = (*HOSTS, *PLACED)
@@ -139,8 +135,8 @@ class Castings(Foundry):
             integrals += _texture_integrals(pattern, section, flaws, geometry)
         for flaw in flaws:
             add_strips(integrals, flaw.shape, geometry, flaw.contrast)
-        sinogram = physics.measure(np.maximum(integrals, 0) * unit, rng)
-        return label(sinogram, geometry, flaws, name, unit)
+        exposure = Exposure(np.maximum(integrals, 0) * unit, physics)
+        return label(exposure.measure(rng), geometry, flaws, name, unit, exposure)
 
 
 def above_texture(flaws: Sequence[AnyFlaw], pattern: Floats) -> list[AnyFlaw]:

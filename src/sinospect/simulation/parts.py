@@ -17,7 +17,7 @@ from sinospect.simulation.flaws import (
 )
 from sinospect.simulation.hosts import Region, Rng, plain_host, random_host
 from sinospect.simulation.physics import PLAIN_INSTRUMENT, Physics
-from sinospect.simulation.sample import Flaw, Sample, label, log_uniform, sometimes
+from sinospect.simulation.sample import Exposure, Flaw, Sample, label, log_uniform, sometimes
 from sinospect.tomography.geometry import ParallelBeam
 
 _ATTEMPTS = 8
@@ -59,8 +59,8 @@ class PlainParts:
                     flaws.append(Flaw(shape, contrast * self.contrast))
                     break
         physics = replace(PLAIN_INSTRUMENT, photons=self.photons)
-        sinogram = physics.measure(line_integrals(host, flaws, geometry) / 250, rng)
-        return label(sinogram, geometry, flaws, name, unit=1 / 250)
+        exposure = Exposure(line_integrals(host, flaws, geometry) / 250, physics)
+        return label(exposure.measure(rng), geometry, flaws, name, 1 / 250, exposure)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,6 +9,7 @@ import numpy as np
 from sinospect.arrays import Floats, Mask
 from sinospect.defects import KINDS, Detections, Kind
 from sinospect.defects.shapes import Shape
+from sinospect.simulation.physics import Physics
 from sinospect.tomography.geometry import ParallelBeam
 
 Split = Literal["train", "val", "test"]
@@ -41,6 +42,17 @@ class Flaw:
         return "inclusion" if self.contrast > 0 else "void"
 
 
+@dataclass(frozen=True, eq=False)
+class Exposure:
+    """The true line integrals of a simulated scan, and the instrument that measured them."""
+
+    integrals: Floats
+    physics: Physics
+
+    def measure(self, rng: np.random.Generator) -> Floats:
+        return self.physics.measure(self.integrals, rng)
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Sample:
     """A labelled sinogram of line integrals.
@@ -54,6 +66,7 @@ class Sample:
     mask: Mask
     paths: Floats
     background: str
+    exposure: Exposure | None = None
 
     @property
     def geometry(self) -> ParallelBeam:
@@ -66,6 +79,7 @@ def label(
     flaws: Sequence[Flaw],
     background: str,
     unit: float = 1.0,
+    exposure: Exposure | None = None,
 ) -> Sample:
     """Attach the exact truth to a sinogram whose values are `unit` times the line integrals."""
     paths = np.zeros((2, *geometry.shape), dtype=np.float32)
@@ -82,4 +96,5 @@ def label(
         mask=paths[0] + paths[1] > 1e-4,
         paths=paths,
         background=background,
+        exposure=exposure,
     )

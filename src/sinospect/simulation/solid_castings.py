@@ -45,11 +45,10 @@ class SolidCastings(Foundry):
 
     Every defect lies where all views see it. The pin of a "pinned" block is an inclusion.
 
-    Examples
-    --------
-    >>> pores = SolidCastings(kinds=["tiny"], hosts=["rod"], defects=(5, 5))
-    >>> pores(np.random.default_rng(0), ConeBeam.evenly(20, 32, 64, source_px=200))
-    SolidScan((20, 32, 64), 5 defects)
+    Example:
+        >>> pores = SolidCastings(kinds=["tiny"], hosts=["rod"], defects=(5, 5))
+        >>> pores(np.random.default_rng(0), ConeBeam.evenly(20, 32, 64, source_px=200))
+        SolidScan((20, 32, 64), 5 defects)
     """
 
     HOSTS: ClassVar[tuple[str, ...]] = SOLID_HOSTS
@@ -62,8 +61,7 @@ class SolidCastings(Foundry):
         if rows is None:
             raise InputError("a parallel beam has no height; give the number of rows")
         style, field = self._host_style(rng), Field(geometry, rows)
-        low, high = field.heights(field.radius)
-        host = solid_host(rng, style, field.radius, (float(low), float(high)))
+        host = solid_host(rng, style, field.radius, field.heights)
         integrals = project_solids(host, geometry, rows)
         physics, unit = self._physics(rng, float(integrals.max()), geometry.columns)
 

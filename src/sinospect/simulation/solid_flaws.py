@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -15,7 +16,6 @@ from sinospect.simulation.populations import Population
 from sinospect.simulation.solid_hosts import Host, level_at
 from sinospect.simulation.solids import Solid, about_z, random_axes
 from sinospect.tomography.cone import ConeBeam
-from sinospect.tomography.fan import FanBeam
 from sinospect.tomography.geometry import Geometry
 
 _MOST_FLAWS = 1500
@@ -56,29 +56,28 @@ class SolidFlaw:
 
 @dataclass(frozen=True)
 class Field:
-    """The space that every view of a detector with `rows` rows sees."""
+    """The space that a detector with `rows` rows sees."""
 
     geometry: Geometry
     rows: int
 
-    @property
-    def radius(self) -> float:
-        beam = self.geometry
-        half = min(beam.center, beam.columns - 1 - beam.center)
-        return half / np.hypot(1, half / beam.source_px) if isinstance(beam, FanBeam) else half
+    def radius_at(self, z: Floats) -> Floats:
+        if isinstance(beam := self.geometry, ConeBeam):
+            return beam.seen_radius(z)
+        return min(beam.center, beam.columns - 1 - beam.center) * ((z >= 0) & (z <= self.rows - 1))
 
-    def heights(self, radius: Floats | float) -> tuple[Floats, Floats]:
-        """Return the least and the greatest z that is seen at a distance from the axis."""
-        if not isinstance(cone := self.geometry, ConeBeam):
-            return np.zeros_like(radius), np.full_like(radius, self.rows - 1.0)
-        shrink, lost = 1 - np.asarray(radius) / cone.source_px, abs(np.sin(cone.roll_rad)) * radius
-        below, above = cone.center_row * shrink, (self.rows - 1 - cone.center_row) * shrink
-        return cone.center_row - below + lost, cone.center_row + above - lost
+    @cached_property
+    def radius(self) -> float:
+        return float(self.radius_at(np.arange(self.rows)).max())
+
+    @property
+    def heights(self) -> tuple[float, float]:
+        """The least and the greatest z at which it has its whole radius."""
+        whole = np.flatnonzero(self.radius_at(np.arange(self.rows)) == self.radius)
+        return float(whole[0]), float(whole[-1])
 
     def holds(self, points: Floats) -> Mask:
-        radius = np.hypot(points[..., 0], points[..., 1])
-        low, high = self.heights(radius)
-        return (radius <= self.radius) & (low <= points[..., 2]) & (points[..., 2] <= high)
+        return np.hypot(points[..., 0], points[..., 1]) < self.radius_at(points[..., 2])
 
 
 class Bulk:

@@ -200,23 +200,19 @@ def voxels_about(solid: Solid, shape: tuple[int, ...]) -> tuple[tuple[slice, ...
 def project_solids(solids: Iterable[tuple[Solid, float]], geometry: Geometry, rows: int) -> Floats:
     """Return the line integrals of solids in a parallel, a fan or a cone beam.
 
-    Parameters
-    ----------
-    solids
-        Each solid, with the attenuation per px that it adds. A void adds a negative one.
-    geometry, rows
-        The scan, and the detector's height.
+    Args:
+        solids: Each solid, with the attenuation per px that it adds. A void adds a negative one.
+        geometry: The views and the detector.
+        rows: The detector's height.
 
-    Returns
-    -------
-    float32 (views, rows, columns)
+    Returns:
+        float32 (views, rows, columns).
 
-    Examples
-    --------
-    >>> from sinospect.tomography.geometry import ParallelBeam
-    >>> ball = Solid.ball((0, 0, 10), radius=9)
-    >>> round(float(project_solids([(ball, 0.5)], ParallelBeam.evenly(4, 21), 21).max()), 3)
-    9.0
+    Example:
+        >>> from sinospect.tomography.geometry import ParallelBeam
+        >>> ball = Solid.ball((0, 0, 10), radius=9)
+        >>> round(float(project_solids([(ball, 0.5)], ParallelBeam.evenly(4, 21), 21).max()), 3)
+        9.0
     """
     out = np.zeros((geometry.views, rows, geometry.columns), dtype=np.float32)
     for solid, attenuation in solids:
