@@ -11,30 +11,16 @@ from scipy.spatial.distance import cdist
 from sinospect.arrays import Floats, Mask
 from sinospect.defects import Kind
 from sinospect.simulation.casting_flaws import GAP_PX
+from sinospect.simulation.chords import FORMS
 from sinospect.simulation.hosts import Rng
 from sinospect.simulation.populations import Population
 from sinospect.simulation.solid_hosts import Host, level_at
-from sinospect.simulation.solids import Solid, about_z, random_axes
+from sinospect.simulation.solids import SPHERE, Solid, about_z, random_axes
 from sinospect.tomography.cone import ConeBeam
 from sinospect.tomography.geometry import Geometry
 
 _MOST_FLAWS = 1500
 _SPOTS = 20_000
-
-
-def _directions(count: int) -> Floats:
-    """Spread unit vectors evenly, on a Fibonacci spiral."""
-    z, turn = np.linspace(-1, 1, count), np.arange(count) * np.pi * (3 - np.sqrt(5))
-    return np.c_[np.sqrt(1 - z * z) * np.cos(turn), np.sqrt(1 - z * z) * np.sin(turn), z]
-
-
-_SPHERE = _directions(160)
-_BOX = _SPHERE / abs(_SPHERE).max(axis=1, keepdims=True)
-_HULLS = {
-    "ellipsoid": _SPHERE,
-    "cylinder": _SPHERE / np.maximum(np.hypot(*_SPHERE.T[:2]), abs(_SPHERE[:, 2]))[:, None],
-    "box": np.concatenate([_BOX, Solid.ball((0, 0, 0), 1).corners]),
-}
 
 
 @dataclass(frozen=True)
@@ -106,15 +92,14 @@ class Bulk:
                 solid for size in sizes for solid in self._tries(population, size, layering, first)
             )
             for solid in tries:
-                if self._apart(solid) and (level := self.level_under(solid)):
+                if self._apart(solid) and (level := self._level_under(solid)):
                     self.add(solid, level * population.contrast(rng))
                     break
 
-    def level_under(self, solid: Solid, gap: float = GAP_PX) -> float:
+    def _level_under(self, solid: Solid) -> float:
         """Return the attenuation about a solid that is in view and in one material, or else 0."""
-        grown = replace(solid, half_axes=solid.halves + gap)
-        hull = _HULLS[solid.form]
-        probes = grown.from_unit(np.concatenate([hull, 0.7 * hull, 0.35 * hull[::2]]))
+        rim = solid.grown(GAP_PX).surface - solid.middle
+        probes = solid.middle + np.concatenate([rim, 0.7 * rim, 0.35 * rim[::2]])
         levels = level_at(self._host, probes)
         if solid.within is not None:
             inside = solid.within.contains(probes)
@@ -127,7 +112,7 @@ class Bulk:
     def _apart(self, solid: Solid) -> bool:
         gaps = np.linalg.norm(self._spheres[:, :3] - solid.middle, axis=1) - self._spheres[:, 3]
         near = (self.flaws[k].solid for k in np.flatnonzero(gaps < _reach(solid) + GAP_PX))
-        return all(_outside(solid, other) or _outside(other, solid) for other in near)
+        return all(apart(solid, other) for other in near)
 
     def _tries(
         self, population: Population, radius: float, layering: Floats, first: int
@@ -149,7 +134,7 @@ class Bulk:
 
     def _at_the_surface(self, solid: Solid, population: Population) -> Iterator[Solid]:
         """Slide a solid towards the air, until it is just under the surface or half out of it."""
-        way = solid.axes[0] if population.place == "surface" else self._rng.choice(_SPHERE)
+        way = solid.axes[0] if population.place == "surface" else self._rng.choice(SPHERE)
         path = solid.middle + np.arange(0, 2 * self._field.radius, 0.25)[:, None] * way
         inner = path[: int((level_at(self._host, path) == 0).argmax())]
         if not len(inner):
@@ -161,7 +146,7 @@ class Bulk:
             return
         reach = solid.halves[0] + self._rng.uniform(*population.depth_px)
         back = inner[::-1][: int(12 * reach)]
-        covered = (level_at(self._host, back[:, None] + reach * _SPHERE) > 0).all(axis=1)
+        covered = (level_at(self._host, back[:, None] + reach * SPHERE) > 0).all(axis=1)
         if covered.any():
             yield replace(solid, centre=back[covered.argmax()])
 
@@ -177,16 +162,21 @@ def _draw(rng: Rng, population: Population, at: Floats, radius: float, layering:
         if population.form == "flat":
             return Solid("ellipsoid", at, halves, turn @ layering)
         return Solid("cylinder", at, halves, turn[[0, 2, 1]] if rng.random() < 0.5 else axes)
-    form = (
-        rng.choice(list(_HULLS), p=[0.6, 0.15, 0.25]) if population.form == "any" else "ellipsoid"
-    )
+    form = rng.choice(FORMS, p=[0.55, 0.15, 0.2, 0.1]) if population.form == "any" else "ellipsoid"
     most = 1.4 if population.form == "oval" else 2.2
     shape = Solid(form, at, rng.uniform(1, most, 3) ** (rng.random() < 0.7), axes)
     return replace(shape, half_axes=shape.halves * radius / SolidFlaw(shape, 1).radius_px)
 
 
 def _reach(solid: Solid) -> float:
-    return replace(solid, within=None).extent_px / 2
+    """Return the radius of the ball about its middle that holds it."""
+    return float(solid.halves.max() if solid.form == "ellipsoid" else np.linalg.norm(solid.halves))
+
+
+def apart(solid: Solid, other: Solid) -> bool:
+    """Say whether two solids are sure to have the least gap between them."""
+    between = np.linalg.norm(solid.middle - other.middle) - _reach(solid) - _reach(other)
+    return bool(between >= GAP_PX) or _outside(solid, other) or _outside(other, solid)
 
 
 def _outside(solid: Solid, other: Solid) -> bool:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product
 from typing import Literal, Self
 
@@ -22,6 +22,22 @@ Form = Literal["ellipsoid", "box", "cylinder", "pyramid"]
 
 _UNIT_VOLUMES = {"ellipsoid": 4 * math.pi / 3, "box": 8, "cylinder": 2 * math.pi, "pyramid": 8 / 3}
 _CORNERS = np.array(list(product((-1.0, 1.0), repeat=3)))
+
+
+def _directions(count: int) -> Floats:
+    """Spread unit vectors evenly, on a Fibonacci spiral."""
+    z, turn = np.linspace(-1, 1, count), np.arange(count) * np.pi * (3 - np.sqrt(5))
+    return np.c_[np.sqrt(1 - z * z) * np.cos(turn), np.sqrt(1 - z * z) * np.sin(turn), z]
+
+
+SPHERE = _directions(160)
+_BOX = np.concatenate([SPHERE / abs(SPHERE).max(axis=1, keepdims=True), _CORNERS])
+_SURFACES = {
+    "ellipsoid": SPHERE,
+    "box": _BOX,
+    "cylinder": SPHERE / np.maximum(np.hypot(*SPHERE.T[:2]), abs(SPHERE[:, 2]))[:, None],
+    "pyramid": np.c_[_BOX[:, :2] * (1 - _BOX[:, 2:]) / 2, _BOX[:, 2]],
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +74,14 @@ class Solid:
     def corners(self) -> Floats:
         """(8, 3): the corners of the box that holds it."""
         return self.from_unit(_CORNERS)
+
+    @property
+    def surface(self) -> Floats:
+        """(n, 3): points all over its surface, without regard to `within`."""
+        return self.from_unit(_SURFACES[self.form])
+
+    def grown(self, margin: float) -> Self:
+        return replace(self, half_axes=self.halves + margin)
 
     def from_unit(self, points: Floats) -> Floats:
         """Map points (..., 3) of the unit form into space."""
@@ -158,6 +182,7 @@ def inside_unit(form: str, u: Floats, v: Floats, w: Floats) -> Mask:
     return (abs(w) <= 1) & (np.maximum(abs(u), abs(v)) <= widest)
 
 
+@lru_cache(maxsize=8)
 def _beam(geometry: Geometry) -> Floats:
     """(views, 6, 3): pixel (0, 0)'s point, its steps by column and by row, and so its direction.
 
