@@ -43,6 +43,7 @@ SCANS = {
     "backwards": scan(-215),
     "both ends": scan(angles_rad=np.linspace(0, 2 * np.pi, 121)),
     "two turns": scan(720, views=241),
+    "two wedges": scan().select(np.r_[0:10, 22:45, 56:120]),
     "uneven": scan(angles_rad=UNEVEN),
 }
 

@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from sinospect.arrays import Floats
 from sinospect.errors import InputError
 from sinospect.tomography.fan import FanBeam
+from sinospect.tomography.geometry import WEDGE_STEPS, usual_step
 
-_TAPER_RAD = np.deg2rad(30)
+_TAPER_RAD, _LEAST_WEDGE_RAD = np.deg2rad([30, 5])
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -83,26 +84,37 @@ class ConeBeam(FanBeam):
         return across / self.source_px, (z - self.center_row) / self.source_px
 
     @cached_property
-    def _turn(self) -> tuple[Floats, Floats, float]:
-        """Each view's angle past the start of the arc, its share of the arc, and the arc."""
+    def _turn(self) -> tuple[Floats, Floats]:
+        """Each view's share of the turn, and the start and the width of each missing wedge."""
         angles = self.angles_rad % (2 * np.pi)
         order = np.argsort(angles, kind="stable")
-        gaps = np.diff(angles[order], prepend=angles[order[-1]] - 2 * np.pi)
-        order, gaps = (np.roll(each, -gaps.argmax()) for each in (order, gaps))
-        if self.views > 1 and gaps[0] > 2.5 * gaps[1:].max():
-            gaps[0] = gaps[1:].max()
-        turned, shares = np.empty((2, self.views))
-        turned[order], shares[order] = gaps.cumsum() - gaps[0] / 2, (gaps + np.roll(gaps, -1)) / 2
-        return turned, shares, float(gaps.sum())
+        gaps = np.diff(angles[order], append=angles[order[0]] + 2 * np.pi)
+        usual, second = usual_step(gaps), np.sort(gaps)[-2:][0]
+        missing = (gaps > WEDGE_STEPS * usual) & (gaps > _LEAST_WEDGE_RAD)
+        missing |= (gaps > 2.5 * second) & (gaps > 4 * _LEAST_WEDGE_RAD)
+        step = min(usual, second)
+        wedges = np.stack([angles[order] + step / 2, gaps - step], axis=1)[missing]
+        gaps[missing] = step
+        shares = np.empty(self.views)
+        shares[order] = (gaps + np.roll(gaps, 1)) / 2
+        return shares, wedges
 
     @property
     def arc_rad(self) -> float:
-        """The part of the turn that the views cover."""
-        return self._turn[2]
+        """How much of the turn the views cover."""
+        return float(self._turn[0].sum())
 
     @property
     def full_turn(self) -> bool:
-        return self.arc_rad > 2 * np.pi - 1e-6
+        return not len(self._turn[1])
+
+    def clearance(self, angles_rad: Floats) -> Floats:
+        """Return how far the source's angles lie from any missing wedge: 0 within one."""
+        nearest = np.full(np.shape(angles_rad), np.inf)
+        for start, width in self._turn[1]:
+            past = (angles_rad - start) % (2 * np.pi)
+            nearest = np.minimum(nearest, np.minimum(past - width, 2 * np.pi - past).clip(0))
+        return nearest
 
     @property
     def _near(self) -> float:
@@ -112,7 +124,7 @@ class ConeBeam(FanBeam):
     @property
     def _offset(self) -> bool:
         """Whether the longer side of the detector widens the field, as it can in a full turn."""
-        return self.full_turn and self.reach > self._near + 2
+        return self.arc_rad > 2 * np.pi - _TAPER_RAD and self.reach > self._near + 2
 
     @property
     def field_radius(self) -> float:
@@ -133,31 +145,26 @@ class ConeBeam(FanBeam):
         ]
         return np.minimum(*radii).clip(0, self.field_radius)
 
-    def redundancy(self, across: Floats, views: slice = slice(None)) -> Floats:
+    def redundancy(self, across: Floats) -> Floats:
         """Return (views, n): the angle in radians that each ray, by its `across`, stands for.
 
         A line that is measured from both ends is shared between the two rays, smoothly, so that
         the ends of a short scan and of an offset detector leave no edge (Parker, Med. Phys. 9(2),
         1982, in the form of Noo et al., Phys. Med. Biol. 47(14), 2002).
         """
-        turned, shares = (each[views, None] for each in self._turn[:2])
 
         def rise(place: Floats, width: float) -> Floats:
             return np.sin(np.pi / 2 * (place / width).clip(0, 1)) ** 2
 
+        angles = self.angles_rad[:, None]
+        opposite = angles + np.pi - 2 * np.arctan(across / self.source_px)
+        own, other = (rise(self.clearance(each), _TAPER_RAD) for each in (angles, opposite))
         if self._offset:
             inwards = across * np.sign(self.columns - 1 - 2 * self.center)
             width = min(2 * self._near + 1, max(16, self.columns / 8))
-            own, other = (rise(self._near + 0.5 + side * inwards, width) for side in (1, -1))
-        elif self.full_turn:
-            own = other = np.ones_like(across)
-        else:
-            opposite = (turned + np.pi - 2 * np.arctan(across / self.source_px)) % (2 * np.pi)
-            own, other = (
-                rise(np.minimum(each, self.arc_rad - each), min(_TAPER_RAD, self.arc_rad / 2))
-                for each in (turned, opposite)
-            )
-        return shares * own / (own + other)
+            own = own * rise(self._near + 0.5 + inwards, width)
+            other = other * rise(self._near + 0.5 - inwards, width)
+        return self._turn[0][:, None] * own / np.maximum(own + other, 1e-30)
 
     def upright(self) -> Self:
         """Return a detector without roll that covers this one, and has the axis near its middle."""

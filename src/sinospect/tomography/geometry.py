@@ -11,6 +11,15 @@ from numpy.typing import ArrayLike
 from sinospect.arrays import Floats, Ints
 from sinospect.errors import InputError
 
+WEDGE_STEPS = 8
+"""A gap between two views that is this many usual steps wide is a missing wedge."""
+
+
+def usual_step(gaps: Floats) -> float:
+    """Return the usual one of the gaps between sorted angles, in which repeats do not count."""
+    distinct = gaps[gaps > 1e-6]
+    return float(np.quantile(distinct, 0.75)) if distinct.size else np.inf
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Geometry(ABC):
@@ -144,6 +153,7 @@ class ParallelBeam(Geometry):
         gaps = gaps.copy()
         if self.views > 1:
             gaps[widest] = np.delete(gaps, widest).max()
+        gaps[gaps > WEDGE_STEPS * usual_step(gaps)] = usual_step(gaps)
         weights = np.empty(self.views)
         weights[order] = (gaps + np.roll(gaps, 1)) / 2
         return weights
