@@ -13,7 +13,7 @@ features:
   channels: [sinogram, ramp]
   scale: null
   views: 64
-referee:
+refinement:
   _target_: sinospect.detection.network.Architecture
   widths: [32, 48, 64, 96, 96]
   encoder: [1, 2, 2, 2, 2]

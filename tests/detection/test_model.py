@@ -59,7 +59,7 @@ def test_a_damaged_model_is_refused(tmp_path):
     save_file(weights, tmp_path / "huge", {"sinospect": json.dumps(huge)})
     weights["network.head.bias"][0] = torch.nan
     save_file(weights, tmp_path / "diverged", metadata)
-    for name, cause in (("huge", "widths takes sizes from 1 to 2048"), ("diverged", "its .* NaN")):
+    for name, cause in (("huge", "widths=.* 1 to 2,048"), ("diverged", "its .* NaN")):
         with pytest.raises(InputError, match=f"{name}: {cause}"):
             Model.load(tmp_path / name)
 

@@ -75,7 +75,7 @@ def test_a_stopped_training_resumes_to_the_same_weights(cli, monkeypatch, reques
 def test_the_recipe_of_the_packaged_model_trains(cli):
     small = ("training.steps=2", "training.batch_size=1", "sizes={val:1,test:1,clean:0}")
     assert cli("run", "experiment=pretrained", *small, "output_dir=a").status == 0
-    assert any(name.startswith("referee") for name in weights("a"))
+    assert any(name.startswith("refinement") for name in weights("a"))
 
 
 def test_the_packaged_model_passes_the_start_of_the_parts_test(cli):

@@ -6,6 +6,7 @@ import numpy as np
 
 from sinospect.arrays import Floats
 from sinospect.errors import InputError
+from sinospect.ranges import check_fields
 from sinospect.tomography.backprojection import ramp_filter
 from sinospect.tomography.geometry import ParallelBeam
 from sinospect.tomography.rebinning import fold
@@ -35,6 +36,7 @@ class Features:
         return self.channels == ("slice",)
 
     def __post_init__(self) -> None:
+        check_fields(self, scale=(1e-12, 1e12), views=(2, 8192), columns=(16, 8192))
         if not (self.reads_slices or (self.channels and set(self.channels) <= set(CHANNELS))):
             raise InputError(f"the channels are among {list(CHANNELS)}, not {list(self.channels)}")
 

@@ -1,4 +1,4 @@
-"""One U-Net, which an Architecture shapes into the paper's network or the fast one."""
+"""The networks: one U-Net, which an Architecture shapes, and the frame for a user's own."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,12 +11,14 @@ from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from sinospect.arrays import Floats
+from sinospect.detection.devices import in_a_batch
 from sinospect.detection.features import pad
+from sinospect.detection.own_classes import OwnClass, name_of
 from sinospect.errors import InputError
+from sinospect.ranges import check_fields
 
 # The unit of each output channel. Counting path lengths in 16 px keeps activations near 1.
 _UNITS = {"mask": (1.0,), "mask+paths": (1.0, 16.0, 16.0), "shares": (1.0, 1.0)}
-_GREATEST = {"widths": 2048, "encoder": 16, "decoder": 16, "stem": 32}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,9 +40,7 @@ class Architecture:
     outputs: str = "mask"
 
     def __post_init__(self) -> None:
-        for name, most in _GREATEST.items():
-            if not all(1 <= size <= most for size in getattr(self, name)):
-                raise InputError(f"{name} takes sizes from 1 to {most}, not {getattr(self, name)}")
+        check_fields(self, widths=(1, 2048), encoder=(1, 16), decoder=(1, 16), stem=(1, 32))
         if not len(self.widths) == len(self.encoder) == len(self.decoder) + 1:
             raise InputError(
                 f"{len(self.widths)} widths need as many encoder depths and one decoder depth "
@@ -58,52 +58,100 @@ class Architecture:
         return self.stem[0] * factor, self.stem[1] * factor
 
 
+class Network(nn.Module):
+    """Maps (batch, channels, views, columns) to `outputs` of the same size.
+
+    `predict` pads its input to a `multiple` of (views, columns).
+    """
+
+    units: Tensor
+
+    def __init__(self, outputs: str, multiple: tuple[int, int]) -> None:
+        super().__init__()
+        self.outputs, self.multiple = outputs, multiple
+        units = torch.tensor(_UNITS[outputs])[:, None, None]
+        self.register_buffer("units", units, persistent=False)
+
+    def predict(self, channels: Floats, least_rows: int = 0) -> Floats:
+        """Run on one array (channels, rows, columns) of any size.
+
+        On a GPU, the arrays that several threads bring at once go through as one batch.
+        """
+        _, rows, columns = channels.shape
+        tall, wide = self.multiple
+        padded = pad(channels, -(-max(rows, least_rows) // tall) * tall, -(-columns // wide) * wide)
+        item = torch.from_numpy(padded.astype(np.float32, copy=False))
+        output = self._run(item[None])[0] if self.units.is_cpu else in_a_batch(self._run, item)
+        return output[:, :rows, :columns].numpy()
+
+    def _run(self, batch: Tensor) -> Tensor:
+        with torch.inference_mode():
+            return self(batch.to(self.units.device)).cpu()
+
+
+class OwnNetwork(Network):
+    """A user's module, which is made with `in_channels` and `out_channels`."""
+
+    def __init__(self, own: OwnClass, channels: int, outputs: str) -> None:
+        super().__init__(outputs, (32, 32))
+        self.own, self.module = own, own(in_channels=channels, out_channels=len(self.units))
+        if not isinstance(self.module, nn.Module):
+            raise InputError(f"{name_of(own.factory)} is no torch.nn.Module; name one that is")
+
+    def forward(self, features: Tensor) -> Tensor:
+        output = self.module(features.contiguous())
+        wanted = (len(features), len(self.units), *features.shape[2:])
+        given = tuple(output.shape) if isinstance(output, Tensor) else type(output).__name__
+        if given != wanted:
+            raise InputError(
+                f"{name_of(self.own.factory)} returned {given}, not a tensor of {wanted}; "
+                "it must give out_channels channels, and keep the views and the columns"
+            )
+        return output.float() * self.units
+
+
 class Block(nn.Module):
     """A convolution and a ReLU, with batch normalisation between them until it is fused."""
 
-    def __init__(self, convolution: nn.Conv2d, batch_norm: bool) -> None:
+    def __init__(self, convolution: nn.Conv2d) -> None:
         super().__init__()
         self.convolution = convolution
-        self.norm = nn.BatchNorm2d(convolution.out_channels) if batch_norm else None
+        self.norm: nn.BatchNorm2d | None = nn.BatchNorm2d(convolution.out_channels)
 
     def forward(self, features: Tensor) -> Tensor:
         features = self.convolution(features)
         return torch.relu_(features if self.norm is None else self.norm(features))
 
 
-class UNet(nn.Module):
-    """Maps (batch, channels, views, columns) to outputs of the same size."""
-
-    def __init__(self, architecture: Architecture, channels: int, batch_norm: bool = True) -> None:
-        super().__init__()
+class UNet(Network):
+    def __init__(self, architecture: Architecture, channels: int) -> None:
+        super().__init__(architecture.outputs, architecture.multiple)
         self.architecture = architecture
         widths, stem = architecture.widths, architecture.stem
 
         def stack(inputs: int, width: int, depth: int) -> nn.Sequential:
             sizes = pairwise([inputs] + [width] * depth)
-            layers = (nn.Conv2d(a, b, 3, padding=1, bias=not batch_norm) for a, b in sizes)
-            return nn.Sequential(*(Block(layer, batch_norm) for layer in layers))
+            layers = (nn.Conv2d(a, b, 3, padding=1, bias=False) for a, b in sizes)
+            return nn.Sequential(*map(Block, layers))
 
         self.stem: nn.Module = nn.Identity()
         if stem != (1, 1):
             padding = (int(stem[0] > 1), stem[1] // 2)
             kernel = (stem[0] + 2 * padding[0], stem[1] + 2 * padding[1])
-            first = nn.Conv2d(channels, widths[0], kernel, stem, padding, bias=not batch_norm)
-            self.stem, channels = Block(first, batch_norm), widths[0]
+            first = nn.Conv2d(channels, widths[0], kernel, stem, padding, bias=False)
+            self.stem, channels = Block(first), widths[0]
         self.encoder = nn.ModuleList(map(stack, (channels, *widths), widths, architecture.encoder))
         self.up = nn.ModuleList(nn.ConvTranspose2d(b, a, 2, 2) for a, b in pairwise(widths))
         joined = [width * (2 if architecture.skips == "concat" else 1) for width in widths]
         self.decoder = nn.ModuleList(map(stack, joined, widths, architecture.decoder))
-        units = _UNITS[architecture.outputs]
-        self.units: Tensor
-        self.register_buffer("units", torch.tensor(units)[:, None, None], persistent=False)
-        self.head = nn.Conv2d(widths[0], len(units) * stem[0] * stem[1], 1)
+        self.head = nn.Conv2d(widths[0], len(self.units) * stem[0] * stem[1], 1)
         nn.init.normal_(self.head.weight, std=0.01)
-        if architecture.outputs == "shares":  # nearly every cell is sound
+        if architecture.outputs == "shares":  # nearly every cell is free of defects
             nn.init.constant_(self.head.bias, -4.0)  # type: ignore[arg-type]
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, features: Tensor) -> Tensor:
-        features, skips = self.stem(features), []
+        features, skips = self.stem(features.contiguous(memory_format=torch.channels_last)), []
         for level, encode in enumerate(self.encoder):
             features = encode(nn.functional.max_pool2d(features, 2) if level else features)
             skips.append(features)
@@ -118,16 +166,6 @@ class UNet(nn.Module):
         tall, wide = self.architecture.stem
         cells = cells.reshape(batch, -1, tall, wide, views, columns).permute(0, 1, 4, 2, 5, 3)
         return cells.reshape(batch, -1, views * tall, columns * wide) * self.units
-
-    def predict(self, channels: Floats, least_rows: int = 0) -> Floats:
-        """Run on one array (channels, rows, columns) of any size."""
-        _, rows, columns = channels.shape
-        tall, wide = self.architecture.multiple
-        padded = pad(channels, -(-max(rows, least_rows) // tall) * tall, -(-columns // wide) * wide)
-        batch = torch.from_numpy(padded.astype(np.float32, copy=False))[None]
-        with torch.inference_mode():
-            batch = batch.to(self.units.device, memory_format=torch.channels_last)
-            return self(batch)[0, :, :rows, :columns].cpu().numpy()
 
     def fuse(self) -> None:
         """Fold batch normalisation into the convolutions, once training is over."""

@@ -36,8 +36,8 @@ def train(
         schedule = replace(schedule, workers=min(spare, 14) if torch.cuda.is_available() else 0)
     torch.manual_seed(cfg.seed)
     model: Model = build(cfg, "model")
-    tall, wide = model.network.architecture.multiple
-    if model.referee is None and (schedule.strip[0] % tall or schedule.strip[1] % wide):
+    tall, wide = model.network.multiple
+    if model.refinement is None and (schedule.strip[0] % tall or schedule.strip[1] % wide):
         raise InputError(
             f"training.strip={list(schedule.strip)} does not fit this network; "
             f"give multiples of [{tall}, {wide}]"
@@ -53,7 +53,7 @@ def train(
         size=schedule.batch_size,
         strip=schedule.strip,
         seed=cfg.seed,
-        votes=model.referee is not None,
+        votes=model.refinement is not None,
     )
     learner, start = Learner(model, batches, schedule), perf_counter()
     device = fit(learner, folder / CHECKPOINTS, folder / LOGS, loggers, **build(cfg, "trainer"))

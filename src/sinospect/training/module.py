@@ -32,7 +32,7 @@ class Learner(lightning.LightningModule):
     def __init__(self, model: Model, batches: Batches, schedule: Schedule) -> None:
         super().__init__()
         self.model, self.batches, self.schedule = model, batches, schedule
-        self.votes = BatchBackprojection(model.features.columns) if model.referee else None
+        self.votes = BatchBackprojection(model.features.columns) if model.refinement else None
 
     def _loss(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
         """Return the loss, and the predicted and the true mask."""
@@ -46,8 +46,8 @@ class Learner(lightning.LightningModule):
         loss = self.schedule.mask_weight * loss
         if self.model.predicts_paths:
             loss = loss + path_loss(output[:, 1:], paths)
-        if self.model.referee and self.votes:
-            shares = self.model.referee(self.votes(output[:, 1:].detach(), batch))
+        if self.model.refinement and self.votes:
+            shares = self.model.refinement(self.votes(output[:, 1:].detach(), batch))
             loss = loss + share_loss(shares, batch["shares"])
         return loss, output[:, 0] > 0, mask > 0.5
 
