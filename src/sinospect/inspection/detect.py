@@ -1,191 +1,92 @@
 """`detect`: from a scan as it was measured to its defects."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from tqdm import tqdm
 
-from sinospect.arrays import Floats, Mask
-from sinospect.defects import DEFAULT_MIN_SCORE, Defect, Detector, Trace, union_mask
-from sinospect.defects.bodies import Section, join
-from sinospect.detection.detector import default_detector
-from sinospect.detection.model import Model, packaged_model
-from sinospect.detection.network import side_by_side
+from sinospect.arrays import Floats
+from sinospect.defects import DEFAULT_MIN_SCORE, Detections, Detector
 from sinospect.errors import InputError
-from sinospect.parallel.spreading import spread
-from sinospect.scans.rows import Rows, ScanOptions, contrast
-from sinospect.scans.sinogram import Scan, Setup, prepare
+from sinospect.inspection.methods import Method
+from sinospect.inspection.result import Inspection
+from sinospect.scans.opening import prepare_scan
+from sinospect.scans.options import ScanOptions
+from sinospect.tomography.geometry import ParallelBeam
 
-_LEAST_SECTION_SCORE = 0.2
-"""A doubtful section still counts towards a defect that other rows are sure of."""
-_EMPTY_CONTRAST = 0.03
-MOST_THREADS = 4
-"""More only slow each other down, in waiting for Python's lock. A cluster uses processes."""
+if TYPE_CHECKING:  # it loads torch, which the search does without
+    from sinospect.detection.model import Model
 
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Inspection:
-    """The defects of one scan, largest first. In a volume each is a `Body`.
-
-    `sections` holds the outlines of each defect, row by row. `unread_rows` could not be used.
-    """
-
-    defects: tuple[Defect, ...]
-    sections: tuple[tuple[Section, ...], ...]
-    rows: Rows
-    unread_rows: tuple[int, ...] = ()
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        """Every setting that was used or estimated."""
-        return self.rows.settings | {"unread_rows": list(self.unread_rows)}
-
-    @property
-    def complete(self) -> bool:
-        """Whether every row of the scan was inspected."""
-        return self.rows.complete and not self.unread_rows
-
-    @cached_property
-    def traces(self) -> tuple[Trace, ...]:
-        """Each defect's trace on the input's own views and columns, whatever the row."""
-        return tuple(
-            Trace.from_outline(
-                defect.kind,
-                np.concatenate([section.outline for section in sections]),
-                self.rows.reference.geometry,
-                defect.score,
-            )
-            for defect, sections in zip(self.defects, self.sections, strict=True)
-        )
-
-    def instances(self) -> Iterator[Mask]:
-        """Yield the mask (views, columns) of each defect's trace."""
-        return (trace.mask(self.rows.shape[-1]) for trace in self.traces)
-
-    def mask(self) -> Mask:
-        """Return the rays that cross any defect, in the shape of the input."""
-        return np.stack(list(self.mask_pages())).reshape(self.rows.shape)
-
-    def mask_pages(self) -> Iterator[Mask]:
-        """Yield the mask of a sinogram, or of one projection after another."""
-        geometry = self.rows.reference.geometry
-        if len(self.rows.shape) == 2:
-            yield union_mask(self.traces, geometry.shape)
-            return
-        sections = [section for each in self.sections for section in each]
-        points = np.concatenate([np.empty((0, 2)), *(section.outline for section in sections)])
-        starts = np.cumsum([0, *(len(section.outline) for section in sections)])[:-1]
-        rows = np.array([section.row for section in sections], dtype=int)
-        for view in range(geometry.views):
-            columns = geometry.select(slice(view, view + 1)).trace(points)[:, 0]
-            steps = np.zeros((self.rows.count, geometry.columns + 1), dtype=np.int16)
-            enter = np.ceil(np.minimum.reduceat(columns, starts))
-            leave = np.floor(np.maximum.reduceat(columns, starts)) + 1
-            for edge, step in ((enter, 1), (leave, -1)):
-                np.add.at(steps, (rows, edge.clip(0, geometry.columns).astype(int)), step)
-            yield steps.cumsum(axis=1, dtype=np.int16)[:, :-1] > 0
+_LEAST_SCORE = 0.05
+"""Experiments are given candidates down to this score, for their curve of precision and recall."""
 
 
 def detect(
     scan: Any,
     angles: ArrayLike,
     *,
-    model: Model | str | Path | None = None,
+    model: "Model | str | Path | None" = None,
+    network: type | str | None = None,
+    detector: Detector | None = None,
+    device: str | None = None,
     min_score: float = DEFAULT_MIN_SCORE,
     progress: bool = False,
-    **options: Unpack[ScanOptions],
+    **options: Any,
 ) -> Inspection:
-    """Find the voids and inclusions in a scan.
+    """Find and measure the voids, inclusions and cracks in a scan.
+
+    A complete scan is reconstructed and searched down to its noise, in 3D if it has several rows.
+    One with few views or a short arc goes to the model's networks.
 
     Args:
         scan: A sinogram (views, columns) or projections (views, rows, columns), as counts or as
             line integrals at any scale. Anything that slices like an array will do.
         angles: The angle of each view, in degrees.
         model: A model or its file. The default is the packaged model.
-        min_score: The least confidence, in 0..1, at which a defect is reported.
+        network: The class of your own that the model file was made with, or "module.Class".
+        detector: Your own `detector(sinogram, geometry) -> Detections`, in place of a model. It is
+            given each row as clean line integrals along parallel rays.
+        device: Where networks run: "cpu", "cuda" or "cuda:N". By default CUDA, if there is one.
+        min_score: The least probability, in 0..1, at which a defect is reported.
         progress: Whether to show a progress bar over the rows.
-        options: `center`, `values`, `flats`, `darks`, `rows`, `pixel_size_mm`, `source_axis_mm`,
-            `source_detector_mm` and `calibration`, as `ScanOptions` describes them.
+        options: How the scan was taken: the fields of `ScanOptions`, such as `center`, `flats`,
+            `pixel_size_mm` and `source_axis_mm`.
+
+    Returns:
+        The defects, largest first, with the doubts and the smallest detectable size.
 
     Raises:
-        InputError: The input cannot be used, or leaves a setting in doubt.
+        InputError: The input cannot be used, or the data disagree with the settings.
+
+    Example:
+        >>> import numpy as np, sinospect
+        >>> angles, y, x = np.arange(180.0), *np.ogrid[-63.5:64, -63.5:64]
+        >>> part = (np.hypot(x, y) < 55) & (np.hypot(x - 20, y) > 5)
+        >>> sinogram = sinospect.project(part, sinospect.ParallelBeam.from_degrees(angles, 128))
+        >>> (pore,) = sinospect.detect(sinogram, angles).defects
+        >>> pore.kind, round(pore.x_px), round(pore.radius_px)
+        ('void', 20, 5)
     """
     if not 0 <= min_score <= 1:
         raise InputError(f"--min-score lies in 0..1, not {min_score}")
-    detector, rows = default_detector(load_model(model)), Rows(scan, angles, **options)
-    found: list[tuple[Defect, tuple[Section, ...]]]
-    unread: list[int] = []
-    if rows.count == 1:
-        found = [(s.defect, (s,)) for s in _sections(rows.reference, 0, detector, min_score)]
-    else:
-        sections, unread = _all_sections(rows, detector, min_score, progress)
-        found = [(body, body.sections) for body in join(sections) if body.score >= min_score]
-    found.sort(key=lambda each: -each[0].radius_px)
-    return Inspection(
-        defects=tuple(defect for defect, _ in found),
-        sections=tuple(sections for _, sections in found),
-        rows=rows,
-        unread_rows=tuple(unread),
-    )
+    if detector is not None and (model is not None or network is not None):
+        raise InputError("a detector of your own takes the model's place; give one or the other")
+    method = Method(model=model, network=network, device=device, detector=detector)
+    method.check()
+    prepared = prepare_scan(scan, angles, ScanOptions(**options))
+    return Inspection.of(method.inspect(prepared, min_score, progress), prepared)
 
 
-def load_model(model: Model | str | Path | None) -> Model:
-    if model is None:
-        return packaged_model()
-    return model if isinstance(model, Model) else Model.load(model)
+@dataclass(frozen=True)
+class DefaultDetector:
+    """What `detect` does with a model, as a Detector of line integrals in a known geometry."""
 
+    model: "Model | str | Path | None" = None
 
-def _sections(scan: Scan, row: int, detector: Detector, min_score: float) -> list[Section]:
-    found = detector(scan.parallel, scan.parallel_geometry).above(min_score)
-    pairs = zip(found.defects, found.traces, strict=True)
-    return [Section(row, defect, trace.border(found.geometry)) for defect, trace in pairs]
-
-
-def _all_sections(
-    rows: Rows, detector: Detector, min_score: float, progress: bool
-) -> tuple[list[Section], list[int]]:
-    """Return the sections of every row, and the rows that hold no usable values."""
-    inspect = partial(
-        _row_sections,
-        setup=rows.setup,
-        detector=detector,
-        min_score=min(min_score, _LEAST_SECTION_SCORE),
-        least_contrast=_EMPTY_CONTRAST * contrast(rows.reference.integrals),
-    )
-
-    def read(row: int) -> tuple[int, Floats | None]:
-        try:
-            return row, rows.corrected(row)
-        except InputError:
-            return row, None
-
-    with side_by_side():
-        results = spread(inspect, map(read, rows.used), min(rows.most_at_once, MOST_THREADS))
-        shown = tqdm(results, total=len(rows.used), unit="row", delay=1, disable=not progress)
-        by_row = list(shown)
-    unread = [row for row, found in zip(rows.used, by_row, strict=True) if found is None]
-    return [section for found in by_row for section in found or ()], unread
-
-
-def _row_sections(
-    numbered: tuple[int, Floats | None],
-    setup: Setup,
-    detector: Detector,
-    min_score: float,
-    least_contrast: float,
-) -> list[Section] | None:
-    row, values = numbered
-    if values is None:
-        return None
-    try:
-        scan = prepare(values, setup, checked=False)
-    except InputError:
-        return None
-    if contrast(scan.integrals) < least_contrast:  # the air above or below the part
-        return []
-    return _sections(scan, row, detector, min_score)
+    def __call__(self, sinogram: Floats, geometry: ParallelBeam) -> Detections:
+        options = ScanOptions(center=geometry.center, values="integrals")
+        scan = prepare_scan(sinogram, np.rad2deg(geometry.angles_rad), options, checked=False)
+        found = Inspection.of(Method(model=self.model).inspect(scan, _LEAST_SCORE), scan)
+        return Detections(geometry=geometry, defects=found.defects, traces=found.traces)

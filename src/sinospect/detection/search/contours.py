@@ -169,7 +169,13 @@ def _find_runs(
 
 @njit(nogil=True, cache=True, fastmath=True)
 def _link_runs(
-    volume: Floats, noise: float, bounds: Ints, levels: Ints, firsts: Ints, links: Ints, sums: Floats
+    volume: Floats,
+    noise: float,
+    bounds: Ints,
+    levels: Ints,
+    firsts: Ints,
+    links: Ints,
+    sums: Floats,
 ) -> int:
     _, rows, columns = volume.shape
     values, count = volume.ravel(), 0

@@ -7,7 +7,7 @@ from sinospect.detection.search.contours import Terraces, Tree
 from sinospect.detection.search.filters import widened
 from sinospect.tomography.outlines import disc
 
-_NARROWEST_OPENING = disc(2)
+_NARROWEST_OPENING = disc(3)
 """A gap that this does not fit through is a crack, and not open air."""
 
 

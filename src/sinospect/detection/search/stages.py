@@ -16,6 +16,7 @@ from sinospect.detection.search.ledger import Ledger, as_regions, likeliest
 from sinospect.detection.search.profiles import Candidates, Scene, describe
 from sinospect.detection.search.pyramid import Pyramid, noise_of
 from sinospect.detection.search.sizing import by_attenuation, by_contour, edge_blur, is_resolved
+from sinospect.detection.search.touching import parted
 
 SCORER = "search"
 """The name of the search's scorer in a model file."""
@@ -104,7 +105,14 @@ class _Search:
         groups = Groups.of_sizes(np.concatenate(voxels), np.concatenate(sizes), layer.grey.shape)
         if len(groups):
             grey = blur(self.ledger.cleaned_at(binning), 0.7) if index else self.grey
-            found = self._described(grey, binning, layer.noise, groups, np.concatenate(signs), 0)
+            kinds = np.concatenate(signs)
+            found = self._described(grey, binning, layer.noise, groups, kinds, 0)
+            clustered = (found.features["raggedness"] > np.log(27)) & (found.half_widths > 2)
+            clustered &= (found.features["edge2"] > 0.25) & (found.features["over_noise"] > 1.8)
+            if index == 0 and clustered.any():
+                groups, sources = parted(groups, clustered)
+                if len(groups) > len(found):
+                    found = self._described(grey, binning, layer.noise, groups, kinds[sources], 0)
             # A crack is followed better by the next stage.
             self._settle(found.chosen(~self._is_crack(found)), grey)
 

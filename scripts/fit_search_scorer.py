@@ -1,0 +1,107 @@
+"""Fit the search's scorer on simulated scans, and store it in the packaged model.
+
+python scripts/fit_search_scorer.py takes about a quarter of an hour on two cores.
+"""
+
+import argparse
+from dataclasses import replace
+
+import numpy as np
+from tqdm import tqdm
+
+from sinospect.parallel.threads import thread_map
+from sinospect.simulation.castings import Castings
+from sinospect.simulation.sample import generator
+from sinospect.simulation.solid_castings import SolidCastings
+from sinospect.simulation.specimens import Specimens
+from sinospect.tomography.cone import ConeBeam
+from sinospect.tomography.geometry import ParallelBeam
+from sinospect.training.scores import Labelled, fit_scorer, reconstructed
+
+SMOOTH = ["plain", "round", "angular", "irregular"]
+SLICES = [
+    (5.0, Castings()),
+    (1.5, Castings(kinds=["none"])),
+    (1.5, Castings(hosts=["plain"])),
+    (1.0, Castings(hosts=["plain"], instrument="plain")),
+    (1.5, Castings(kinds=["faint"], contrast=(0.012, 0.06), radius_px=(5, 22), hosts=SMOOTH)),
+    (1.0, Castings(kinds=["ordinary", "faint", "huge"], contrast=(0.08, 0.6))),
+    (0.5, Castings(kinds=["ordinary"], radius_px=(15, 60), defects=(4, 14))),
+    (5.0, Specimens()),
+]
+VOLUMES = [
+    (5.0, SolidCastings()),
+    (1.0, SolidCastings(kinds=["none"])),
+    (1.0, SolidCastings(kinds=["tiny"], radius_px=(1.2, 7), defects=(10, 30))),
+    (1.0, SolidCastings(kinds=["crack", "surface_crack", "fusion", "ordinary"])),
+]
+"""Each family with its odds."""
+
+
+def draw(rng, families):
+    odds = np.array([each for each, _ in families])
+    return families[rng.choice(len(odds), p=odds / odds.sum())][1]
+
+
+def slice_scan(index):
+    rng = generator("train", 1, index)
+    family, columns = draw(rng, SLICES), int(rng.choice([256, 320, 384, 512]))
+    views = int(columns * rng.choice([0.2, 0.35, 0.5, 0.75, 1, 1]))
+    geometry = ParallelBeam.evenly(views, columns, start=rng.uniform(0, 180))
+    if isinstance(family, Specimens):
+        sinogram, numbers = family(rng, geometry)
+        return Labelled(reconstructed(sinogram, geometry), numbers[None])
+    return Labelled.of_sample(family(rng, geometry))
+
+
+def volume_scan(index):
+    rng = generator("train", 2, index)
+    family, columns = draw(rng, VOLUMES), int(rng.choice([96, 128, 160]))
+    views, rows = int(columns * rng.uniform(0.6, 1.4)), int(rng.choice([32, 48, 64]))
+    if rng.random() < 0.5:
+        return Labelled.of_solid(family(rng, ParallelBeam.evenly(views, columns), rows))
+    source_px = rows / 2 / np.tan(np.deg2rad(rng.uniform(3, 12))) + columns / 2
+    arc = 360 if rng.random() < 0.7 else 185 + 2 * np.rad2deg(np.arctan(columns / 2 / source_px))
+    cone = ConeBeam.evenly(int(1.4 * views), rows, columns, source_px, arc)
+    return Labelled.of_solid(family(rng, cone))
+
+
+def volume_tables(scan, index):
+    """Return the tables of a volume, and of two stacks of a few of its rows."""
+    rng = generator("train", 3, index)
+    starts, depths = rng.integers(8, len(scan.slices) - 16, 2), rng.choice([2, 3, 4, 6, 10], 2)
+    stacks = [scan.rows(slice(a, a + n)) for a, n in zip(starts, depths, strict=True)]
+    return [each.table() for each in (scan, *stacks)]
+
+
+def stack_tables(scan, index):
+    """Return the tables of a slice, and now and then of a stack of noisier copies of it."""
+    rng = generator("train", 4, index)
+    if rng.random() > 0.15:
+        return [scan.table()]
+    depth, level = rng.integers(2, 6), np.quantile(scan.slices, 0.95)
+    noise = rng.standard_normal((depth, *scan.slices.shape[1:]), np.float32)
+    slices = scan.slices + noise * np.float32(level * rng.uniform(0, 0.08))
+    return [scan.table(), Labelled(slices, scan.numbers.repeat(depth, axis=0)).table()]
+
+
+def main():
+    from sinospect.detection.model_file import PACKAGED, ModelFile
+    from sinospect.detection.search import SCORER
+
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--slices", type=int, default=4000)
+    parser.add_argument("--volumes", type=int, default=500)
+    arguments, tables = parser.parse_args(), []
+    for count, make in (
+        (arguments.slices, lambda index: stack_tables(slice_scan(index), index)),
+        (arguments.volumes, lambda index: volume_tables(volume_scan(index), index)),
+    ):
+        for some in tqdm(thread_map(make, range(count)), total=count):
+            tables += some
+    model = ModelFile.read()
+    replace(model, scorers=model.scorers | {SCORER: fit_scorer(tables)}).save(PACKAGED)
+
+
+if __name__ == "__main__":
+    main()

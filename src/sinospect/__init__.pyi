@@ -1,0 +1,22 @@
+from .classical.distortion.calibrate import calibrate as calibrate
+from .classical.distortion.calibration import undistort as undistort
+from .classical.grabcut.grabcut import grabcut as grabcut
+from .classical.porosity.porosity import porosity as porosity
+from .classical.segmentation.segment import segment as segment
+from .defects import Defect as Defect
+from .defects import Detections as Detections
+from .detection.model import Model as Model
+from .errors import InputError as InputError
+from .inspection.detect import detect as detect
+from .inspection.result import Inspection as Inspection
+from .inspection.verdict import Limits as Limits
+from .parallel.spreading import cluster as cluster
+from .scans.options import ScanOptions as ScanOptions
+from .scans.reconstruction import reconstruct as reconstruct
+from .tomography.backprojection import fbp as fbp
+from .tomography.cone import ConeBeam as ConeBeam
+from .tomography.fdk import fdk as fdk
+from .tomography.geometry import ParallelBeam as ParallelBeam
+from .tomography.projection import project as project
+
+__version__: str

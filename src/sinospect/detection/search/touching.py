@@ -1,0 +1,51 @@
+"""Parting round defects that touch, between which the blur leaves no wall."""
+
+from itertools import pairwise
+
+import numpy as np
+from scipy import ndimage
+
+from sinospect.arrays import Ints, Mask
+from sinospect.detection.search.groups import Groups
+
+_MOST_VOXELS = 2**21
+_LEAST_RADIUS = 2.2
+
+
+def parted(groups: Groups, chosen: Mask) -> tuple[Groups, Ints]:
+    """Replace each chosen group that is a cluster of balls by them. Also return each one's source."""
+    pieces = [[groups.voxels[start:stop]] for start, stop in pairwise(groups.starts)]
+    for index in np.flatnonzero(chosen):
+        (voxels,) = pieces[index]
+        balls = _balls(np.array(np.unravel_index(voxels, groups.shape)), groups.shape[0])
+        if balls is not None:
+            pieces[index] = [voxels[balls == number] for number in np.unique(balls)]
+    every = [piece for each in pieces for piece in each]
+    sources = np.arange(len(groups)).repeat([len(each) for each in pieces])
+    sizes = np.array([len(piece) for piece in every])
+    return Groups.of_sizes(np.concatenate(every), sizes, groups.shape), sources
+
+
+def _balls(points: Ints, slices: int) -> Ints | None:
+    """Inscribe the largest balls in turn. Return each point's, if they fill it and hardly overlap."""
+    low, high = points.min(axis=1) - 1, points.max(axis=1) + 2
+    low[0], high[0] = max(low[0], 0), min(high[0], slices)
+    if np.prod(high - low) > _MOST_VOXELS:
+        return None
+    points, mask = points - low[:, None], np.zeros(high - low, bool)
+    mask[*points] = True
+    depths = ndimage.distance_transform_edt(ndimage.median_filter(mask, (1, 3, 3)))[*points]
+    centres, radii = np.empty((3, 0)), np.empty(0)
+    beyond, balls = np.full(len(depths), np.inf), np.zeros(len(depths), int)
+    while (free := beyond > 1).mean() > 0.02:
+        deepest = np.argmax(depths * free)
+        centre, radius = points[:, deepest, None], depths[deepest]
+        if radius < max(_LEAST_RADIUS, 0.25 * radii.max(initial=0)):
+            break
+        if (np.linalg.norm(centres - centre, axis=0) < 0.82 * (radii + radius)).any():
+            break
+        distances = np.linalg.norm(points - centre, axis=0) - 1.05 * radius
+        balls[distances < beyond] = len(radii)
+        centres, radii = np.hstack([centres, centre]), np.append(radii, radius)
+        beyond = np.minimum(beyond, distances)
+    return balls if len(radii) > 1 and (beyond > 1).mean() < 0.07 else None

@@ -1,0 +1,97 @@
+"""Fitting the search's scorer to labelled scans."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from sinospect.arrays import Floats, Ints
+from sinospect.defects.region import Region
+from sinospect.detection.scoring import Scorer
+from sinospect.detection.search import search
+from sinospect.detection.search.ledger import box_of
+from sinospect.scans.opening import prepare_scan
+from sinospect.scans.options import ScanOptions
+from sinospect.simulation.sample import Sample
+from sinospect.simulation.solid_castings import SolidScan
+from sinospect.simulation.solids import voxels_about
+from sinospect.tomography.cone import ConeBeam
+from sinospect.tomography.geometry import Geometry, Grid
+from sinospect.training.oracle import Oracle
+
+Table = dict[str, Floats]
+"""The features of one scan's candidates, and their "label"."""
+
+_MOST_OF_A_SCAN = {1: 25, 0: 400}
+"""A scan's defects, and its other candidates, count for no more than this many."""
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """Slices as `detect` reconstructs them, and each defect's number there: negative for a void."""
+
+    slices: Floats
+    numbers: Ints
+
+    @classmethod
+    def of_sample(cls, sample: Sample) -> Self:
+        slices = reconstructed(sample.sinogram, sample.geometry)
+        grid, numbers = Grid.centred(*slices.shape[1:]), np.zeros(slices.shape, np.int32)
+        for number, trace in enumerate(sample.truth.traces, 1):
+            region = Region.from_outline(trace.kind, trace.border(sample.geometry), grid)
+            numbers[box_of(region)][region.mask] = -number if trace.kind == "void" else number
+        return cls(slices, numbers)
+
+    @classmethod
+    def of_solid(cls, scan: SolidScan) -> Self:
+        slices = reconstructed(scan.projections, scan.geometry)
+        numbers = np.zeros(slices.shape, np.int32)
+        for number, flaw in enumerate(scan.flaws, 1):
+            window, points = voxels_about(flaw.solid, slices.shape)
+            # A sheet thinner than a voxel keeps the voxels that it passes through.
+            near = [
+                flaw.solid.contains(points + step) for step in 0.3 * np.r_[np.eye(3), -np.eye(3)]
+            ]
+            numbers[window][np.any(near, axis=0)] = -number if flaw.kind == "void" else number
+        return cls(slices, numbers)
+
+    def rows(self, some: slice) -> Self:
+        return replace(self, slices=self.slices[some], numbers=self.numbers[some])
+
+    def table(self) -> Table:
+        oracle = Oracle(self.numbers)
+        search(self.slices, oracle)
+        return {name: np.concatenate(values) for name, values in oracle.table.items()}
+
+
+def reconstructed(integrals: Floats, geometry: Geometry) -> Floats:
+    """Clean and reconstruct line integrals of a known geometry, as `detect` would."""
+    options = ScanOptions(center=geometry.center, values="integrals")
+    if isinstance(geometry, ConeBeam):
+        source = geometry.source_px
+        options = replace(
+            options, source_axis_mm=source, source_detector_mm=source, pixel_size_mm=1, roll_deg=0
+        )
+    scan = prepare_scan(integrals, np.rad2deg(geometry.angles_rad), options, checked=False)
+    slices = scan.slab(scan.used)()
+    if isinstance(geometry, ConeBeam):
+        slices *= (
+            np.hypot(scan.grid.x, scan.grid.y) <= geometry.seen_radius(scan.used)[:, None, None]
+        )
+    return slices
+
+
+def fit_scorer(tables: Iterable[Table], start: Scorer | None = None, steps: int = 12_000) -> Scorer:
+    """Fit the search's scorer, from `start` if there is one. No one crowded scan rules the fit."""
+    scans: Sequence[Table] = [table for table in tables if table]
+    weights = []
+    for table in scans:
+        counts = np.bincount(table["label"].astype(int), minlength=2)
+        caps = [min(1, _MOST_OF_A_SCAN[label] / max(counts[label], 1)) for label in (0, 1)]
+        weights.append(np.where(table["label"] > 0, caps[1], caps[0]))
+    features = {name: np.concatenate([table[name] for table in scans]) for name in scans[0]}
+    labels = features.pop("label")
+    return Scorer.fit(
+        features, labels, start, weights=np.concatenate(weights), widths=(96, 48), steps=steps
+    )
