@@ -13,7 +13,8 @@ from sinospect.defects.shadows import ConeDetections, Shadow
 from sinospect.detection.separation.hulls import CELL_PX, cast
 from sinospect.errors import InputError
 from sinospect.evaluation.matching import match
-from sinospect.simulation.sample import Sample
+from sinospect.ranges import check_fields
+from sinospect.simulation.sample import RADII_PX, Sample
 from sinospect.tomography.cone import ConeBeam
 from sinospect.tomography.fdk import fdk
 from sinospect.tomography.geometry import Geometry, Grid
@@ -34,6 +35,9 @@ class FdkThreshold:
     thresholds: tuple[float, float] = (0.5, 1.0)
     unit: float | None = None
     least_radius_px: float = 2.5
+
+    def __post_init__(self) -> None:
+        check_fields(self, thresholds=(0.0, 1e6), unit=(1e-12, 1e12), least_radius_px=RADII_PX)
 
     def __call__(self, projections: Floats, geometry: ConeBeam) -> ConeDetections:
         volume, pairs = _Volume(projections, geometry), []

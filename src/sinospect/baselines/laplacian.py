@@ -13,6 +13,7 @@ from sinospect.arrays import Floats, Mask
 from sinospect.defects import Detections, Kind
 from sinospect.defects.shapes import Ellipse
 from sinospect.evaluation.matching import match
+from sinospect.ranges import check_fields
 from sinospect.simulation.sample import Sample
 from sinospect.tomography.backprojection import fbp
 from sinospect.tomography.geometry import Grid, ParallelBeam
@@ -32,6 +33,9 @@ class BlobDetector:
     """
 
     threshold: float = 5.5
+
+    def __post_init__(self) -> None:
+        check_fields(self, threshold=(1.0, 1e6))
 
     def __call__(self, sinogram: Floats, geometry: ParallelBeam) -> Detections:
         return self._detections(_blobs(fbp(sinogram, geometry), self.threshold), geometry)
@@ -64,7 +68,7 @@ class BlobDetector:
 def _blobs(image: Floats, threshold: float) -> Floats:
     """Return rows of (x, y, radius, contrast, height over the scatter)."""
     smooth = cv2.GaussianBlur(image, (0, 0), 1.0)
-    host = np.median(smooth[smooth > 0.15 * np.quantile(smooth, 0.98)])
+    host = np.median(smooth[smooth >= min(0.15 * np.quantile(smooth, 0.98), smooth.max())])
     material = smooth > 0.4 * host
     part = cv2.erode((material | enclosed(material)).view(np.uint8), disc(2)).view(bool)
     if not (part & material).any():

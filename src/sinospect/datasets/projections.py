@@ -6,7 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from sinospect.arrays import check_size
 from sinospect.parallel.threads import thread_map
+from sinospect.ranges import SEEDS, check_fields
 from sinospect.simulation.cone_samples import ConeSample, label_projections
 from sinospect.simulation.magic_volume import MagicVolumes
 from sinospect.simulation.sample import Split, generator
@@ -28,6 +30,10 @@ class ConeDataset:
     views: int = 32
     size: int = 256
     half_angle: float = 9.0
+
+    def __post_init__(self) -> None:
+        check_fields(self, seed=SEEDS, views=(2, 2048), size=(32, 2048), half_angle=(0.1, 30.0))
+        check_size(self.geometry.projections_shape)
 
     @cached_property
     def geometry(self) -> ConeBeam:

@@ -9,12 +9,22 @@ import numpy as np
 
 from sinospect.arrays import Floats
 from sinospect.errors import InputError
+from sinospect.ranges import check_fields
 from sinospect.simulation.casting_flaws import Section, plant
 from sinospect.simulation.casting_hosts import HOSTS, PLACED, TEXTURES, casting_host, texture
 from sinospect.simulation.hosts import Rng
 from sinospect.simulation.physics import PLAIN_INSTRUMENT, Physics
 from sinospect.simulation.populations import POPULATIONS, Population
-from sinospect.simulation.sample import Exposure, Flaw, Sample, label, log_uniform, sometimes
+from sinospect.simulation.sample import (
+    COUNTS,
+    RADII_PX,
+    Exposure,
+    Flaw,
+    Sample,
+    label,
+    log_uniform,
+    sometimes,
+)
 from sinospect.simulation.solid_flaws import SolidFlaw
 from sinospect.simulation.strips import add_strips
 from sinospect.tomography.geometry import ParallelBeam
@@ -33,14 +43,16 @@ class Foundry:
 
     HOSTS: ClassVar[tuple[str, ...]]
 
-    kinds: Sequence[str] = tuple(POPULATIONS)
-    hosts: Sequence[str] = ()
+    kinds: tuple[str, ...] = tuple(POPULATIONS)
+    hosts: tuple[str, ...] = ()
     instrument: Literal["plain", "varied"] | Physics = "varied"
     defects: tuple[int, int] | None = None
     radius_px: tuple[float, float] | None = None
     contrast: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
+        pairs = {"defects": COUNTS, "radius_px": RADII_PX, "contrast": (1e-6, 1.0)}
+        check_fields(self, pairs, **pairs)
         for what, chosen, known in (
             ("kinds", self.kinds or ["nothing"], POPULATIONS),
             ("hosts", self.hosts, self.HOSTS),

@@ -6,9 +6,11 @@ import numpy as np
 
 from sinospect.arrays import Floats
 from sinospect.errors import InputError
+from sinospect.ranges import check_fields
 from sinospect.simulation.casting_flaws import GAP_PX
 from sinospect.simulation.chords import FORMS
 from sinospect.simulation.hosts import Rng
+from sinospect.simulation.sample import CONTRASTS, COUNTS, RADII_PX
 from sinospect.simulation.solid_castings import SolidScan
 from sinospect.simulation.solid_flaws import SolidFlaw, apart
 from sinospect.simulation.solid_hosts import Host
@@ -50,6 +52,8 @@ class MagicVolumes:
     texture: float = 0.25
 
     def __post_init__(self) -> None:
+        pairs = {"defects": COUNTS, "radius_px": RADII_PX, "contrast": CONTRASTS}
+        check_fields(self, pairs, texture=CONTRASTS, **pairs)
         if not self.shapes or not set(self.shapes) <= set(_FORMS):
             raise InputError(f"a defect is a ball or a cube, not {list(self.shapes)}")
 

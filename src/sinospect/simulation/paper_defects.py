@@ -8,8 +8,9 @@ import numpy as np
 from sinospect.arrays import Floats, Mask
 from sinospect.defects.shapes import Ellipse, rectangle
 from sinospect.errors import InputError
+from sinospect.ranges import check_fields
 from sinospect.simulation.flaws import FreeSpace
-from sinospect.simulation.sample import Flaw
+from sinospect.simulation.sample import CONTRASTS, COUNTS, RADII_PX, Flaw
 from sinospect.tomography.geometry import Grid
 
 Window = tuple[slice, slice]
@@ -29,6 +30,8 @@ class PaperDefects:
     texture: float = 0.25
 
     def __post_init__(self) -> None:
+        pairs = {"count": COUNTS, "radius_px": RADII_PX, "contrast": CONTRASTS}
+        check_fields(self, pairs, texture=CONTRASTS, **pairs)
         if not self.shapes or not set(self.shapes) <= {"disc", "square"}:
             raise InputError(f"a defect is a disc or a square, not {list(self.shapes)}")
 

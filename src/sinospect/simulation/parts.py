@@ -7,6 +7,7 @@ import numpy as np
 
 from sinospect.arrays import Floats
 from sinospect.defects.shapes import Ellipse, add_ellipses
+from sinospect.ranges import check_fields
 from sinospect.simulation.flaws import (
     STYLE_ODDS,
     STYLES,
@@ -17,10 +18,23 @@ from sinospect.simulation.flaws import (
 )
 from sinospect.simulation.hosts import Region, Rng, plain_host, random_host
 from sinospect.simulation.physics import PLAIN_INSTRUMENT, Physics
-from sinospect.simulation.sample import Exposure, Flaw, Sample, label, log_uniform, sometimes
+from sinospect.simulation.sample import (
+    CONTRASTS,
+    COUNTS,
+    PHOTONS,
+    RADII_PX,
+    Exposure,
+    Flaw,
+    Sample,
+    label,
+    log_uniform,
+    sometimes,
+)
 from sinospect.tomography.geometry import ParallelBeam
 
 _ATTEMPTS = 8
+_PAIRS = ("defects", "radius_px", "photons")
+_RANGES = {"defects": COUNTS, "radius_px": RADII_PX, "photons": PHOTONS}
 
 
 def line_integrals(host: Sequence[Region], flaws: Sequence[Flaw], geometry: ParallelBeam) -> Floats:
@@ -44,6 +58,9 @@ class PlainParts:
     radius_px: tuple[float, float] = (5, 28)
     photons: float | None = 50_000
     contrast: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_fields(self, _PAIRS, contrast=CONTRASTS, **_RANGES)
 
     def __call__(self, rng: Rng, geometry: ParallelBeam, name: str = "") -> Sample:
         host = plain_host(rng)
@@ -70,6 +87,9 @@ class VariedParts:
     defects: tuple[int, int] = (0, 12)
     radius_px: tuple[float, float] = (3, 60)
     photons: tuple[float, float] = (2e3, 1e6)
+
+    def __post_init__(self) -> None:
+        check_fields(self, _PAIRS, **_RANGES)
 
     def __call__(self, rng: Rng, geometry: ParallelBeam, name: str = "") -> Sample:
         field_radius = (geometry.columns - 1) / 2

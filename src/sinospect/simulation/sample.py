@@ -14,6 +14,8 @@ from sinospect.tomography.geometry import ParallelBeam
 
 Split = Literal["train", "val", "test"]
 SPLITS: tuple[Split, ...] = ("train", "val", "test")
+COUNTS, RADII_PX, CONTRASTS, PHOTONS = (0, 1000), (0.1, 4096.0), (0.0, 1000.0), (1.0, 1e15)
+"""The least and the greatest values of the families' settings."""
 
 
 def generator(split: Split, *keys: int) -> np.random.Generator:

@@ -15,6 +15,7 @@ from sinospect.arrays import Floats, Ints, Mask
 from sinospect.defects.shadows import Shadow
 from sinospect.detection.evidence import Evidence
 from sinospect.errors import InputError
+from sinospect.ranges import check_fields
 from sinospect.tomography.cone import ConeBeam
 
 CELL_PX = 2
@@ -42,6 +43,9 @@ class HullSeparation:
     misses: float = 0.15
     waist: float = 0.7
     least_own: float = 0.12
+
+    def __post_init__(self) -> None:
+        check_fields(self, misses=(0.0, 0.5), waist=(0.01, 1.0), least_own=(0.0, 1.0))
 
     def __call__(self, evidence: Evidence) -> list[Shadow]:
         geometry, held = cone_of(evidence), evidence.mask.ravel()
