@@ -14,10 +14,11 @@ def reconstruct(
     scan: Annotated[Path, Argument(metavar="SCAN", help=SCAN_FORMS)],
     output: options.Output = Path("sinospect-reconstruct"),
     overwrite: options.Overwrite = False,
+    scheduler: options.Scheduler = None,
     **source: Any,
 ) -> None:
-    """Write a scan's FBP slices, in the coordinates of `detect`."""
+    """Write a scan's FBP or FDK slices, in the coordinates of `detect`."""
     from sinospect.cli.slices import write_slices
     from sinospect.scans.source import Source
 
-    echo(write_slices(scan, Source(**source), output, overwrite))
+    echo(write_slices(scan, Source(**source), output, overwrite, scheduler))

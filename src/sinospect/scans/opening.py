@@ -4,6 +4,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from sinospect.scans.cone_scan import ConeScan
 from sinospect.scans.options import ScanOptions
 from sinospect.scans.prepared import Prepared
 from sinospect.scans.projections import Projections
@@ -11,7 +12,7 @@ from sinospect.scans.rows import Rows
 
 
 def prepare_scan(
-    data: Any, angles: ArrayLike, options: ScanOptions, checked: bool = True
+    data: Any, angles: ArrayLike, options: ScanOptions, checked: bool = True, progress: bool = False
 ) -> Prepared:
     """Find what `options` leave open about a scan, and check that the data agree with them.
 
@@ -20,11 +21,15 @@ def prepare_scan(
         angles: The angle of each view, in degrees.
         options: How the scan was taken.
         checked: Whether to run the checks that need a part in view and many views of it.
+        progress: Whether to show a progress bar while a large cone-beam scan is read.
 
     Raises:
         InputError: The scan cannot be used, or disagrees with its settings.
     """
-    return Rows(Projections(data, options), angles, checked)
+    projections = Projections(data, options)
+    if is_cone(projections, angles):
+        return ConeScan(projections, angles, checked, progress)
+    return Rows(projections, angles, checked)
 
 
 def is_cone(projections: Projections, angles: ArrayLike) -> bool:
