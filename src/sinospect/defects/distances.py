@@ -14,9 +14,13 @@ from sinospect.arrays import Floats, Ints
 from sinospect.volumes.runs import FIRST, LAST, OWNER, ROW, Z
 from sinospect.volumes.volume import Spacing
 
-_LEAF = 4
+_LEAF = 8
+_ONE_OWNER, _START, _STOP, _CHILD = range(6, 10)
+"""A node is its box, its one owner or _MIXED, its runs, and the first of its two children or 0."""
 _MIXED = -2
 _NEAR_PX = 32.0
+_LOOK_AHEAD = 128
+_Box = tuple[int, int, int, int, int, int]
 
 
 def least_distances(
@@ -27,7 +31,7 @@ def least_distances(
     Both are tables of runs, slab after slab. Distances are between the centres of voxels, and
     infinite where there is no such run.
     """
-    squares, sides = np.full(count, np.inf), np.array(spacing, float)
+    squares, sides = np.full(count, np.inf), tuple(map(float, spacing))
     spans = [(table[:, Z].min(), table[:, Z].max()) for table in defects]
     # With many slabs, a short search settles most defects before far slabs are looked at.
     for reach in (_NEAR_PX, np.inf)[len(targets) == 1 :]:
@@ -35,11 +39,12 @@ def least_distances(
             break
         best = np.where(unsettled, reach**2, 0.0)
         for target in targets:
-            runs = target.take(np.argsort(_z_order(target)), axis=0)
-            owners, boxes = _tree(runs)
+            order = np.argsort(keys := _z_order(target))
+            runs = target.take(order, axis=0)
+            nodes = _tree(runs, keys[order])
             for index, (first, last) in enumerate(spans):
-                if max(boxes[1, 0] - last, first - boxes[1, 3]) * sides[0] < reach:
-                    _search(defects[index], runs, owners, boxes, sides, best)
+                if max(nodes[0, 0] - last, first - nodes[0, 3]) * sides[0] < reach:
+                    _search(defects[index], runs, nodes, sides, best)
         squares = np.where(unsettled & (best < reach**2), best, squares)
     return np.sqrt(squares)
 
@@ -58,70 +63,82 @@ def _spread_bits(bits: int) -> Ints:
 
 
 @njit(nogil=True, cache=True)
-def _tree(runs: Ints) -> tuple[Ints, Ints]:
-    """Return each node's one owner or _MIXED, and its box. Node k's children are 2k and 2k + 1."""
-    leaves = 1
-    while leaves * _LEAF < len(runs):
-        leaves *= 2
-    owners, boxes = np.empty(2 * leaves, np.int32), np.empty((2 * leaves, 6), np.int32)
-    for node in range(2 * leaves - 1, 0, -1):
-        if node < leaves:
-            one, other = 2 * node, 2 * node + 1
-            owners[node] = owners[one] if owners[one] == owners[other] else _MIXED
+def _tree(runs: Ints, keys: Ints) -> Ints:
+    """Split the sorted runs at the highest bit in which their keys differ, again and again."""
+    nodes, count, index = np.empty((2 * len(runs), 10), np.int32), 1, 0
+    nodes[0, _START], nodes[0, _STOP] = 0, len(runs)
+    while index < count:
+        start, stop = nodes[index, _START], nodes[index, _STOP]
+        nodes[index, _CHILD] = 0
+        if stop - start > _LEAF and keys[start] != keys[stop - 1]:
+            bit = 0
+            while (keys[start] ^ keys[stop - 1]) >> (bit + 1):
+                bit += 1
+            middle = start + np.searchsorted(keys[start:stop], keys[stop - 1] >> bit << bit)
+            nodes[index, _CHILD] = count
+            nodes[count, _START], nodes[count, _STOP] = start, middle
+            nodes[count + 1, _START], nodes[count + 1, _STOP] = middle, stop
+            count += 2
+        index += 1
+    for index in range(count - 1, -1, -1):
+        node, child = nodes[index], nodes[index, _CHILD]
+        node[:3], node[3:6], node[_ONE_OWNER] = 2**30, 0, runs[node[_START], OWNER]
+        for k in range(child, child + 2) if child else range(node[_START], node[_STOP]):
+            box = _node_box(nodes, k) if child else _run_box(runs, k)
+            if (nodes[k, _ONE_OWNER] if child else runs[k, OWNER]) != node[_ONE_OWNER]:
+                node[_ONE_OWNER] = _MIXED
             for axis in range(3):
-                boxes[node, axis] = min(boxes[one, axis], boxes[other, axis])
-                boxes[node, axis + 3] = max(boxes[one, axis + 3], boxes[other, axis + 3])
-            continue
-        for axis in range(3):  # an empty leaf is far from everything
-            boxes[node, axis], boxes[node, axis + 3] = 2**30, -(2**30)
-        start = (node - leaves) * _LEAF
-        owners[node] = runs[min(start, len(runs) - 1), OWNER]
-        for k in range(start, min(start + _LEAF, len(runs))):
-            if runs[k, OWNER] != owners[node]:
-                owners[node] = _MIXED
-            for axis in range(3):
-                boxes[node, axis] = min(boxes[node, axis], runs[k, Z + axis])
-                boxes[node, axis + 3] = max(boxes[node, axis + 3], runs[k, Z + axis + axis // 2])
-    return owners, boxes
+                node[axis] = min(node[axis], box[axis])
+                node[axis + 3] = max(node[axis + 3], box[axis + 3])
+    return nodes[:count]
 
 
-@njit(nogil=True, cache=True, inline="always")
-def _square(run: tuple[int, ...], box: tuple[int, ...], sides: Floats) -> float:
-    z = max(box[0] - run[0], run[0] - box[3], 0) * sides[0]
-    y = max(box[1] - run[1], run[1] - box[4], 0) * sides[1]
-    x = max(box[2] - run[3], run[2] - box[5], 0) * sides[2]
+@njit(nogil=True, cache=True)
+def _run_box(runs: Ints, k: int) -> _Box:
+    return runs[k, Z], runs[k, ROW], runs[k, FIRST], runs[k, Z], runs[k, ROW], runs[k, LAST]
+
+
+@njit(nogil=True, cache=True)
+def _node_box(nodes: Ints, k: int) -> _Box:
+    return nodes[k, 0], nodes[k, 1], nodes[k, 2], nodes[k, 3], nodes[k, 4], nodes[k, 5]
+
+
+@njit(nogil=True, cache=True)
+def _square(one: _Box, other: _Box, sides: Spacing) -> float:
+    z = max(one[0] - other[3], other[0] - one[3], 0) * sides[0]
+    y = max(one[1] - other[4], other[1] - one[4], 0) * sides[1]
+    x = max(one[2] - other[5], other[2] - one[5], 0) * sides[2]
     return z * z + y * y + x * x
 
 
 @njit(nogil=True, cache=True)
-def _search(
-    queries: Ints, runs: Ints, owners: Ints, boxes: Ints, sides: Floats, best: Floats
-) -> None:
+def _search(queries: Ints, runs: Ints, nodes: Ints, sides: Spacing, best: Floats) -> None:
     """Lower each owner's `best` squared distance, visiting the nearer child of a node first."""
-    leaves, nodes, bounds = len(owners) // 2, np.empty(64, np.int64), np.empty(64)
-    for query in queries:
-        owner, run = query[OWNER], (query[Z], query[ROW], query[FIRST], query[LAST])
-        least, top = best[owner], 1
-        nodes[0], bounds[0] = 1, 0.0
+    waiting, bounds = np.empty(66, np.int64), np.empty(66)
+    for query in range(len(queries)):
+        owner, box = queries[query, OWNER], _run_box(queries, query)
+        least, top, nearest = best[owner], 1, -1
+        waiting[0], bounds[0] = 0, 0.0
         while top:
             top -= 1
-            node = nodes[top]
-            if bounds[top] >= least or owners[node] == owner:
+            node = waiting[top]
+            if bounds[top] >= least or nodes[node, _ONE_OWNER] == owner:
                 continue
-            if node >= leaves:
-                start = (node - leaves) * _LEAF
-                for k in range(start, min(start + _LEAF, len(runs))):
-                    if runs[k, OWNER] != owner:
-                        z, row = runs[k, Z], runs[k, ROW]
-                        box = (z, row, runs[k, FIRST], z, row, runs[k, LAST])
-                        least = min(least, _square(run, box, sides))
+            child = nodes[node, _CHILD]
+            if child:
+                one = _square(box, _node_box(nodes, child), sides)
+                other = _square(box, _node_box(nodes, child + 1), sides)
+                waiting[top], bounds[top] = child + (other > one), max(one, other)
+                waiting[top + 1], bounds[top + 1] = child + (other <= one), min(one, other)
+                top += 2
                 continue
-            for side in range(2):
-                k = 2 * node + side
-                box = (boxes[k, 0], boxes[k, 1], boxes[k, 2], boxes[k, 3], boxes[k, 4], boxes[k, 5])
-                nodes[top + side], bounds[top + side] = k, _square(run, box, sides)
-            if bounds[top] < bounds[top + 1]:
-                nodes[top], nodes[top + 1] = nodes[top + 1], nodes[top]
-                bounds[top], bounds[top + 1] = bounds[top + 1], bounds[top]
-            top += 2
+            for k in range(nodes[node, _START], nodes[node, _STOP]):
+                square = _square(box, _run_box(runs, k), sides)
+                if square < least and runs[k, OWNER] != owner:
+                    least, nearest = square, k
+        # The defect's next runs may be nearer still to that run, which cuts their searches short.
+        for k in range(query + 1, min(query + _LOOK_AHEAD, len(queries))):
+            if nearest < 0 or queries[k, OWNER] != owner:
+                break
+            least = min(least, _square(_run_box(queries, k), _run_box(runs, nearest), sides))
         best[owner] = least

@@ -1,5 +1,6 @@
 """The one table of measures that `detect` and `segment` share. docs/measures.md explains it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Self
@@ -169,8 +170,10 @@ def _refine(columns: Columns, regions: Sequence[Region], voxels: Voxels) -> None
             columns["centre"][k] = 0, voxels.corner[1] - drawn.y_px, drawn.x_px - voxels.corner[2]
             for name in ("length_px", "width_px", "orientation_deg"):
                 columns[name][k] = getattr(drawn, name)
-        elif region.share is not None and region.share.sum() > 0:
-            columns["centre"][k] = centre_of(region.share) + region.corner
+        elif region.share is not None:
+            centre = centre_of(np.ascontiguousarray(region.share, np.float32))
+            if not math.isnan(centre[0]):
+                columns["centre"][k] = np.add(centre, region.corner)
     if outlined:
         points = np.concatenate(list(outlined.values()))
         starts = np.cumsum([0, *map(len, outlined.values())])[:-1]

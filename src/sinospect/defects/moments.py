@@ -61,11 +61,15 @@ class Moments:
         )
 
 
-def centre_of(weights: Floats) -> Floats:
-    """Return the (slice, row, column) of the centre of mass."""
-    lines = weights.sum(axis=2, dtype=float)
-    totals = lines.sum(axis=1), lines.sum(axis=0), weights.sum(axis=(0, 1), dtype=float)
-    return np.array([each @ np.arange(len(each)) for each in totals]) / totals[0].sum()
+@njit(nogil=True, cache=True)
+def centre_of(weights: Floats) -> tuple[float, float, float]:
+    """Return the (slice, row, column) of the centre of mass, or NaN if there is no mass."""
+    z = row = column = total = 0.0
+    for place, weight in np.ndenumerate(weights):
+        z, row, column = z + weight * place[0], row + weight * place[1], column + weight * place[2]
+        total += weight
+    total = total if total > 0 else np.nan
+    return z / total, row / total, column / total
 
 
 def by_owner(table: Ints) -> Ints:
