@@ -47,11 +47,11 @@ class Measures:
         return f"Measures({len(self)} defects, {len(self.columns)} columns)"
 
     @classmethod
-    def of(cls, voxels: Voxels, regions: Sequence[Region] = ()) -> Self:
+    def of(cls, voxels: Voxels, regions: Sequence[Region] | None = None) -> Self:
         """Measure the defects. They are voids, unless `regions` describes each more finely."""
         moments = Moments.of(voxels)
         columns = _from_voxels(voxels, moments)
-        if regions:
+        if regions is not None:
             _refine(columns, regions, voxels)
         return cls(
             columns=_finished(columns, voxels), voxels=voxels, low=moments.low, high=moments.high
@@ -69,7 +69,7 @@ class Measures:
     @property
     def part(self) -> dict[str, float]:
         """The size of the part, with its defects, under the names that `result.json` uses."""
-        size = self.voxels.part_voxels
+        size = int(self.voxels.part_voxels.sum())
         name = "part_volume_px3" if self.voxels.solid else "part_area_px2"
         return {name: size} | _in_mm({name: size}, self.voxels)
 
@@ -184,11 +184,12 @@ def _finished(found: Columns, voxels: Voxels) -> Columns:
     """Return the table in its order, with what follows from the sizes and the centres."""
     size, centre, solid = found["size"], found["centre"], voxels.solid
     z, y, x = (centre * (1, -1, 1) + voxels.corner).T
+    row, column = (centre[:, 1:] + voxels.offset).T
     diameter = 2 * _radius(size, solid)
     true_diameter = 2 * _radius(size * np.prod(voxels.spacing), solid)
     found = found | {
         **{"id": np.arange(voxels.count) + 1, "x_px": x, "y_px": y, "z_px": z},
-        **{"row": centre[:, 1], "column": centre[:, 2], "area_px2": size * found["section"]},
+        **{"row": row, "column": column, "area_px2": size * found["section"]},
         **{"radius_px": diameter / 2, "diameter_px": diameter, "volume_px3": size},
         **dict(zip(("normal_z", "normal_y", "normal_x"), found["normal"].T, strict=False)),
         "extent_px": np.maximum(found["extent_px"], true_diameter),

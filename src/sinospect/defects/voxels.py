@@ -1,6 +1,6 @@
 """The defects of a scan or a volume, and the air round its part, as runs of voxels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -29,8 +29,9 @@ class Voxels:
         defects: Tables of runs (see `volumes.runs`) of one slab of slices after another. Each
             owner's runs are in raster order.
         air: The same of what lies outside the part, whose owner is −1.
-        part_voxels: The size of the part, with its defects.
+        part_voxels: For each slice, the size of the part with its defects.
         field_px: For each slice, the radius about the axis within which the scan shows anything.
+        offset: The row and the column of the first voxel, in the slices that it was cropped from.
     """
 
     shape: tuple[int, ...]
@@ -40,8 +41,9 @@ class Voxels:
     count: int
     defects: Sequence[Ints]
     air: Sequence[Ints]
-    part_voxels: int
+    part_voxels: Ints
     field_px: Floats
+    offset: tuple[int, int] = (0, 0)
 
     @classmethod
     def of(
@@ -57,14 +59,7 @@ class Voxels:
         """Take the regions, in their order, and read the mask of the part once."""
         own = (_tables(each.mask, k, each.corner) for k, each in enumerate(regions))
         tables = [table for each in own for table in each]
-        outside = []
-
-        def seen_air() -> Iterator[Ints]:
-            for table in _tables(part, -1, (0, 0, 0), inverted=True):
-                outside.append(int(lengths(table).sum()))
-                yield _within(field_px, table, corner)
-
-        air = Spool(batched(seen_air()))
+        air, part_voxels = air_and_part(_tables(part, -1, (0, 0, 0), inverted=True), part.shape)
         return cls(
             shape=part.shape,
             solid=solid,
@@ -72,8 +67,8 @@ class Voxels:
             voxel_mm=voxel_mm,
             count=len(regions),
             defects=[np.concatenate(tables)] if tables else [],
-            air=air,
-            part_voxels=part.size - sum(outside),
+            air=Spool(filter(len, (_within(field_px, table, corner) for table in air))),
+            part_voxels=part_voxels,
             field_px=field_px,
         )
 
@@ -105,6 +100,15 @@ class Voxels:
             return painted_owners(self.by_slice[z], self.shape[1:], dtype)
 
         return Volume(shape=self.shape, dtype=dtype, page=page, voxel_mm=self.voxel_mm)
+
+
+def air_and_part(tables: Iterable[Ints], shape: tuple[int, ...]) -> tuple[Spool, Ints]:
+    """Return the runs of air in batches, and the voxels in each slice that are not air."""
+    air, part = Spool(), np.full(shape[0], shape[1] * shape[2])
+    for table in batched(tables):
+        air.append(table)
+        part -= np.bincount(table[:, Z], lengths(table), shape[0]).astype(int)
+    return air, part
 
 
 def lengths(table: Ints) -> Ints:

@@ -47,15 +47,21 @@ class Slab:
         """Return (2, links): runs, and those of `other` that they overlap, `step` places on."""
         return np.hstack([self._starting_in(other, step), other._starting_in(self, -step)[::-1]])
 
-    def at_faces(self, top: bool, bottom: bool) -> Mask:
-        """Return whether each run reaches its slice's edge, or lies in the `top` or `bottom`."""
+    def at_faces(self, top: bool, bottom: bool) -> tuple[Mask, Mask]:
+        """Return whether each run lies in the `top` or `bottom`, and reaches its slice's edge."""
         depth, height, width = self.shape
         starts, stops = self.runs.T
         line = starts // width
         z, first = line // height, line * width
         row = line - z * height
         reach = (starts == first + 1) | (stops == first + width - 1) | (row == 1)
-        return reach | (row == height - 2) | (top & (z == 0)) | (bottom & (z == depth - 1))
+        return (top & (z == 0)) | (bottom & (z == depth - 1)), reach | (row == height - 2)
+
+    @property
+    def off_at_sides(self) -> bool:
+        """Whether the mask is off anywhere on the edge of a slice."""
+        mask = self.line.reshape(self.shape)[:, 1:-1, 1:-1]
+        return not (mask[:, [0, -1]].all() and mask[:, :, [0, -1]].all())
 
 
 @dataclass(frozen=True)

@@ -1,23 +1,23 @@
-"""Telling enclosed voids from outside air, and measuring them, one slab at a time."""
+"""Telling enclosed voids from outside air, one slab at a time."""
 
 import itertools
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
-from sinospect.arrays import Floats, Ints, Mask
+from sinospect.arrays import Ints, Mask
 from sinospect.parallel.threads import thread_map
-from sinospect.volumes import surfaces
 from sinospect.volumes.pieces import Pieces, connected
-from sinospect.volumes.runs import painted
+from sinospect.volumes.runs import painted, tabled
 from sinospect.volumes.spool import Spool
-from sinospect.volumes.volume import Spacing, Volume
+from sinospect.volumes.volume import Volume
 
 AIR, MATERIAL, VOID = range(3)
 MOST_LISTED = 200_000
 _SLAB_VOXELS = 2**19
+_AT_SIDE, _AT_END = 1, 2
 
 
 class _Slabs:
@@ -37,75 +37,61 @@ class _Slabs:
         shape = self._framed_shape(index)
         return painted(self.runs[index], values.take(self.regions[index]), MATERIAL, shape)
 
-    def sums(self, serials: Ints, spacing: Spacing) -> Floats:
-        """Return (4, voids): the sums of z, y and x, and the surfaces, of the voids `serials`."""
-        chords = surfaces.crofton_weights(spacing, flat=self._shape[0] == 1)
-        order, totals = np.argsort(serials), np.zeros((4, len(serials)))
-        known, columns = np.r_[serials[order], -2], np.r_[order, -1]
-
-        def listed_runs(index: int, first: int = 0) -> tuple[Ints, Ints]:
-            found, runs = self.serials_backwards[-1 - index], self.runs[index]
+    def tables(self, serials: Ints | None) -> Iterator[Ints]:
+        """Yield each slab's runs of the voids `serials`, which own them in turn, or of the air."""
+        wanted = np.array([-1]) if serials is None else serials
+        order = np.argsort(wanted)
+        known, owners = np.r_[wanted[order], -2], np.r_[order - (serials is None), -2]
+        for index in range(len(self.runs)):
+            found = self.serials_backwards[-1 - index]
             nearest = np.searchsorted(known[:-1], found)
-            voids = np.where(known[nearest] == found, columns[nearest], -1)[self.regions[index]]
-            kept = np.flatnonzero((voids >= 0) & (runs[:, 0] >= first))
-            return runs.take(kept, axis=0), voids[kept]
-
-        def measure(index: int) -> tuple[Ints, Floats]:
-            shape, (runs, voids) = self._framed_shape(index), listed_runs(index)
-            if not len(runs):
-                return voids, np.zeros((4, 0))
-            if index:
-                plane = shape[1] * shape[2]
-                before, voids_before = listed_runs(index - 1, (self.depth - 1) * plane)
-                runs, voids = np.r_[before - self.depth * plane, runs], np.r_[voids_before, voids]
-            return surfaces.run_sums(runs, voids, shape, index * self.depth, *chords)
-
-        for voids, sums in thread_map(measure, range(len(self.runs)), most=4):
-            totals[:, voids] += sums
-        return totals
+            owned = np.where(known[nearest] == found, owners[nearest], -2).take(self.regions[index])
+            kept, corner = np.flatnonzero(owned > -2), (index * self.depth, 0, 0)
+            runs = self.runs[index].take(kept, axis=0)
+            yield tabled(runs, self._framed_shape(index), owned[kept], corner)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Regions:
     """`labels` are AIR, MATERIAL or VOID, and `counts` holds the voxels of each.
 
-    The rest describes the largest MOST_LISTED of the `void_count` voids, largest first: their
-    voxels, centres (z, row, column), and sphericity (in an image, circularity).
+    `voxels` has the sizes of the largest MOST_LISTED of the `void_count` voids, largest first.
+    `cut_cavities` counts the regions that are air only because they touch the first or the last
+    slice. `material_at_sides` says whether the part reaches the edge of any slice.
     """
 
     labels: Volume
     counts: tuple[int, int, int]
     void_count: int
     voxels: Ints
-    _serials: Ints = field(repr=False)
-    _slabs: _Slabs = field(repr=False)
+    cut_cavities: int
+    material_at_sides: bool
+    _serials: Ints
+    _slabs: _Slabs
 
-    @property
-    def centres(self) -> Floats:
-        return (self._sums[:3] / self.voxels).T
+    def __repr__(self) -> str:
+        return f"Regions({self.void_count} voids in {self.labels.shape})"
 
-    @property
-    def sphericity(self) -> Floats:
-        return surfaces.sphericity(self.voxels, self._sums[3], self._spacing, len(self.labels) == 1)
+    def void_runs(self) -> Iterator[Ints]:
+        """Yield the table of each slab's runs in the listed voids, which own them from 0."""
+        return self._slabs.tables(self._serials)
 
-    @property
-    def _spacing(self) -> Spacing:
-        return self.labels.voxel_mm or (1.0, 1.0, 1.0)
-
-    @cached_property
-    def _sums(self) -> Floats:
-        return self._slabs.sums(self._serials, self._spacing)
+    def air_runs(self) -> Iterator[Ints]:
+        """Yield the table of each slab's runs in the air, whose owner is −1."""
+        return self._slabs.tables(None)
 
 
 class _Voids:
     """Numbers the voids as they end, and keeps the sizes of the largest."""
 
     def __init__(self) -> None:
-        self.count = self.voxels = self._held = 0
+        self.count = self.voxels = self.cut = self._held = 0
         self._kept: list[Ints] = []
 
-    def add(self, voxels: Ints, is_void: Mask) -> Ints:
-        """Return the serial number of each region, or −1 if it is no void that ends here."""
+    def add(self, voxels: Ints, faces: Ints, ends: Mask | bool) -> Ints:
+        """Return the serial number of each region, or −1 if it is no void that `ends` here."""
+        is_void = ends & (faces == 0)
+        self.cut += int(np.count_nonzero(ends & (faces == _AT_END)))
         serials = np.where(is_void, self.count + is_void.cumsum() - 1, -1)
         self._kept.append(np.stack([serials[is_void], voxels[is_void]]))
         self.count += int(is_void.sum())
@@ -123,12 +109,16 @@ class _Voids:
 
 @dataclass(frozen=True)
 class _Front:
-    """The regions that cross a slab: that of each of its `pieces`, and what is known of each."""
+    """The regions that cross a slab: that of each of its `pieces`, and what is known of each.
+
+    `faces` is _AT_SIDE if it reaches the edge of a slice, else _AT_END if it lies in the first
+    or the last slice, else 0.
+    """
 
     pieces: Pieces | None
     regions: Ints
     voxels: Ints
-    is_open: Mask
+    faces: Ints
 
     def advanced(self, pieces: Pieces, top: bool, bottom: bool) -> tuple["_Front", Ints]:
         """Return the next slab's front, and what each region became in it, or −1 if it ended."""
@@ -139,10 +129,12 @@ class _Front:
         goes_on = became <= regions.max(initial=-1)
         parts = np.r_[regions, became[goes_on]]
         voxels = np.bincount(parts, np.r_[pieces.voxels, self.voxels[goes_on]]).astype(np.int64)
-        is_open = np.zeros(len(voxels), bool)
-        is_open[regions[pieces.of_runs[pieces.slab.at_faces(top, bottom)]]] = True
-        is_open[became[goes_on & self.is_open]] = True
-        return _Front(pieces, regions, voxels, is_open), np.where(goes_on, became, -1)
+        faces = np.zeros(len(voxels), np.int8)
+        at_end, at_side = pieces.slab.at_faces(top, bottom)
+        for face, runs in ((_AT_END, at_end), (_AT_SIDE, at_side)):
+            faces[regions[pieces.of_runs[runs]]] = face
+            faces[became[goes_on & (self.faces == face)]] = face
+        return _Front(pieces, regions, voxels, faces), np.where(goes_on, became, -1)
 
 
 def find_regions(empty: Iterable[Mask], like: Volume) -> Regions:
@@ -152,19 +144,20 @@ def find_regions(empty: Iterable[Mask], like: Volume) -> Regions:
     image) is air. Memory holds only the regions that cross the present slab.
     """
     slabs, voids, slices = _Slabs(like.shape), _Voids(), iter(empty)
-    front, total = _Front(None, np.zeros(0, int), np.zeros(0, int), np.zeros(0, bool)), 0
-    endings, successors = Spool(), Spool()
+    front, total = _Front(None, np.zeros(0, int), np.zeros(0, int), np.zeros(0, np.int8)), 0
+    endings, successors, at_sides = Spool(), Spool(), False
     batches = iter(lambda: list(itertools.islice(slices, slabs.depth)), [])
     for index, pieces in enumerate(thread_map(Pieces.of, batches, most=2)):
         top, bottom = (len(like) > 1 and index == z // slabs.depth for z in (0, len(like) - 1))
         before, (front, became) = front, front.advanced(pieces, top, bottom)
-        endings.append(voids.add(before.voxels, (became < 0) & ~before.is_open))
+        endings.append(voids.add(before.voxels, before.faces, became < 0))
+        at_sides |= pieces.slab.off_at_sides
         successors.append(became)
         slabs.runs.append(pieces.slab.runs)
         slabs.regions.append(front.regions.astype(np.int32)[pieces.of_runs])
         total += int(pieces.voxels.sum())
     # Whether a region is a void is known only where it ends, so that is passed back up.
-    serials = voids.add(front.voxels, ~front.is_open)
+    serials = voids.add(front.voxels, front.faces, True)
     for index in reversed(range(len(endings))):
         slabs.serials_backwards.append(serials)
         became = successors[index]
@@ -180,6 +173,8 @@ def find_regions(empty: Iterable[Mask], like: Volume) -> Regions:
         counts=(total - voids.voxels, like.size - total, voids.voxels),
         void_count=voids.count,
         voxels=voxels,
+        cut_cavities=voids.cut,
+        material_at_sides=at_sides,
         _serials=listed,
         _slabs=slabs,
     )

@@ -2,22 +2,31 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from sinospect.arrays import Ints, Mask
 from sinospect.classical import thresholds
 from sinospect.classical.segmentation.adaptive_mrf import AdaptiveMrf
+from sinospect.classical.segmentation.detectable import detectable_diameter_px
+from sinospect.defects.display import counted
+from sinospect.defects.measured import Measured
+from sinospect.defects.voxels import Voxels, air_and_part
 from sinospect.errors import InputError
 from sinospect.parallel.spreading import spread
 from sinospect.volumes.blocks import Block, Joiner, blocks
 from sinospect.volumes.histogram import Histogram, histogram_of
 from sinospect.volumes.missing import filled, measured_part
 from sinospect.volumes.regions import Regions, find_regions
+from sinospect.volumes.runs import batched
+from sinospect.volumes.spool import Spool
 from sinospect.volumes.volume import Region, Spacing, Volume, origin_of
+
+if TYPE_CHECKING:
+    from sinospect.defects.measures import Measures
 
 
 class Labeller(Protocol):
@@ -65,24 +74,27 @@ METHODS: dict[str, Callable[[Volume, Histogram], Labeller]] = {
 }
 
 
-@dataclass(frozen=True, kw_only=True)
-class Segmentation:
-    """`regions.labels` gives the labels slice by slice, and `labels` gives them all at once.
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Segmentation(Measured):
+    """A slice or a volume as air, material and enclosed voids, which are measured as by `detect`.
 
-    `voids` has a row for each enclosed void, largest first. `icm_log` is the paper's Table 3,
-    for the paper's methods. `grey` is what was segmented: the region of interest, which starts
-    at `origin` in a volume of `whole_shape`.
+    Attributes:
+        regions: `regions.labels` gives the labels slice by slice, and `labels` all at once.
+        icm_log: The paper's Table 3, for the paper's methods.
+        grey: What was segmented: the region of interest, which starts at `origin` in a volume
+            of `whole_shape`.
     """
 
     method: str
     settings: dict[str, Any]
-    regions: Regions = field(repr=False)
+    regions: Regions
     icm_log: list[dict[str, float]]
-    histogram: Histogram = field(repr=False)
-    grey: Volume = field(repr=False)
+    histogram: Histogram
+    grey: Volume
     ndim: int
     origin: list[int]
     whole_shape: tuple[int, ...]
+    _labeller: Labeller
 
     @cached_property
     def labels(self) -> Ints:
@@ -90,18 +102,69 @@ class Segmentation:
         return self.regions.labels[0 if self.ndim == 2 else slice(None)]
 
     @cached_property
-    def voids(self) -> list[dict[str, float]]:
-        return self.largest_voids(len(self.regions.voxels))
-
-    def largest_voids(self, most: int) -> list[dict[str, float]]:
-        columns = self.void_columns
-        rows = zip(*(values[:most].tolist() for values in columns.values()), strict=True)
-        return [dict(zip(columns, values, strict=True)) for values in rows]
+    def voids(self) -> list[dict[str, Any]]:
+        """A dictionary for each enclosed void, largest first, as `records` gives them."""
+        return self.records()
 
     @cached_property
-    def void_columns(self) -> dict[str, np.ndarray]:
-        """The same table as `voids`, column by column."""
-        return _void_columns(self.regions, self.origin, self.whole_shape)
+    def measures(self) -> "Measures":
+        from sinospect.defects.measures import Measures  # Numba is slow to start
+
+        (z, row, column), shape = self.origin, self.grey.shape
+        middle_row, middle_column = ((side - 1) / 2 for side in self.whole_shape[1:])
+        air, part_voxels = air_and_part(self.regions.air_runs(), shape)
+        voxels = Voxels(
+            shape=shape,
+            solid=shape[0] > 1,
+            corner=(z, middle_row - row, column - middle_column),
+            voxel_mm=self.grey.voxel_mm,
+            count=len(self.regions.voxels),
+            defects=Spool(batched(self.regions.void_runs())),
+            air=air,
+            part_voxels=part_voxels,
+            field_px=np.full(shape[0], np.inf),
+            offset=(row, column),
+        )
+        return Measures.of(voxels)
+
+    @property
+    def slices(self) -> Volume:
+        return self.grey
+
+    @property
+    def complete(self) -> bool:
+        return self.grey.shape == self.whole_shape
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {"void": self.regions.void_count}
+
+    @property
+    def void_fraction(self) -> float:
+        _, material, void = self.regions.counts
+        return void / max(material + void, 1)
+
+    @cached_property
+    def detectable_diameter_px(self) -> float | None:  # type: ignore[override]
+        return detectable_diameter_px(self._labeller, self.grey, self.histogram)
+
+    @cached_property
+    def doubts(self) -> tuple[str, ...]:  # type: ignore[override]
+        regions, said = self.regions, []
+        if cut := regions.cut_cavities:
+            said.append(
+                f"It takes {counted(cut, 'cavity', 'cavities')} for air only because the first or "
+                "the last slice cuts through."
+            )
+        if regions.material_at_sides:
+            said.append(
+                "The part reaches the edge of the slices, where cavities are taken for air."
+            )
+        if regions.void_count > (listed := len(regions.voxels)):
+            said.append(
+                f"Only the largest {listed:,} of {regions.void_count:,} voids are measured."
+            )
+        return tuple(said)
 
 
 def segment(
@@ -114,8 +177,24 @@ def segment(
 ) -> Segmentation:
     """Segment an image (y, x) or a volume (z, y, x), in which material is the brighter.
 
-    `method` is one of METHODS. `roi` holds a slice for each axis. `slab`, the number of slices
-    labelled at a time, changes the memory needed and never the result.
+    Args:
+        data: An array, or anything that slices like one, such as an HDF5 dataset.
+        method: One of METHODS. The default is a Markov random field whose means vary from place
+            to place; docs/segmentation.md describes them all.
+        roi: A slice for each axis.
+        voxel_mm: The voxel's side, or its sides along (z, y, x), for results in mm.
+        slab: The number of slices labelled at a time. It changes the memory needed, and never
+            the result.
+
+    Raises:
+        InputError: The values or the options cannot be used.
+
+    Example:
+        >>> image = np.random.default_rng(0).normal(0, 0.02, (64, 64))
+        >>> image[8:56, 8:56] += 1
+        >>> image[20:26, 30:36] -= 1
+        >>> [void["area_px2"] for void in segment(image).voids]
+        [36.0]
     """
     if method not in METHODS:
         raise InputError(f"{method!r} is not a method; choose one of {', '.join(METHODS)}")
@@ -147,31 +226,8 @@ def segment(
         ndim=np.ndim(data),
         origin=origin_of(roi),
         whole_shape=whole.shape,
+        _labeller=labeller,
     )
-
-
-def _void_columns(
-    regions: Regions, origin: list[int], shape: tuple[int, ...]
-) -> dict[str, np.ndarray]:
-    """x points right and y up from the middle of the whole slice; z is the slice's number."""
-    z, row, column = (regions.centres + origin).T
-    x, y = column - (shape[2] - 1) / 2, (shape[1] - 1) / 2 - row
-    flat = len(regions.labels) == 1
-    size, power = ("area", 2) if flat else ("volume", 3)
-
-    def diameter(amount: np.ndarray) -> np.ndarray:
-        return (amount * (4 if flat else 6) / np.pi) ** (1 / power)
-
-    columns = {
-        **{"id": np.arange(len(z)) + 1, "x_px": x, "y_px": y, "z_px": z},
-        **{"row": row, "column": column, f"{size}_px{power}": regions.voxels},
-        **{"diameter_px": diameter(regions.voxels), "sphericity": regions.sphericity},
-    }
-    if mm := regions.labels.voxel_mm:
-        amount = regions.voxels * np.prod(mm[flat:])
-        columns |= {"x_mm": x * mm[2], "y_mm": y * mm[1], "z_mm": z * mm[0]}
-        columns |= {f"{size}_mm{power}": amount, "diameter_mm": diameter(amount)}
-    return columns
 
 
 def _icm_rows(logs: list[Ints]) -> list[dict[str, float]]:

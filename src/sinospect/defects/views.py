@@ -1,0 +1,41 @@
+"""Views through a part along z, y and x, as an X-ray would show it."""
+
+import cv2
+import numpy as np
+
+from sinospect.arrays import Floats
+
+_MOST_PIXELS = 512
+
+
+class Views:
+    """Sums the slices of a volume of `shape`, as they come, in at most 512 pixels a side."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self._step = -(-max(shape[1:]) // _MOST_PIXELS)
+        self._size = [max(1, round(side / self._step)) for side in shape[:0:-1]]
+        self._along_z = np.zeros(self._size[::-1], np.float32)
+        self._along_y: list[Floats] = []
+        self._along_x: list[Floats] = []
+
+    def add(self, page: np.ndarray) -> None:
+        if page.dtype not in (np.uint8, np.uint16, np.int16, np.float32):
+            page = page.astype(np.float32)
+        small = cv2.resize(page, self._size, interpolation=cv2.INTER_AREA).astype(np.float32)
+        self._along_z += small
+        self._along_y.append(small.sum(axis=0))
+        self._along_x.append(small.sum(axis=1))
+
+    @property
+    def images(self) -> list[Floats]:
+        """The views as (row, column), (slice, column) and (slice, row). A slice is its own."""
+        return [self._along_z, np.array(self._along_y), np.array(self._along_x)]
+
+
+def grey_range(image: Floats) -> tuple[float, float]:
+    """Return black and white for a view, so that a dense inclusion does not darken the part."""
+    some = image[:: max(1, len(image) // 128), :: max(1, image.shape[1] // 128)]
+    black, bright = np.quantile(some, [0.02, 0.998])
+    above = some[some > black + 0.05 * (bright - black)] - black
+    host = np.median(above) if above.size else 1.0
+    return float(black), float(black + min(1.2 * (bright - black), 3 * host))
