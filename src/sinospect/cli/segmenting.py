@@ -7,7 +7,7 @@ import numpy as np
 from sinospect.classical.segmentation.segment import segment
 from sinospect.cli.volume_jobs import VolumeJob, described
 from sinospect.io.stacks import write_volume
-from sinospect.report.volumes import segmentation_report
+from sinospect.report.overlays import segmentation_report
 
 
 def segment_file(job: VolumeJob, method: str, slab: int | None) -> None:

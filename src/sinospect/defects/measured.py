@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from sinospect.defects.measures import Measures
 
 _ROWS_SHOWN = 20
+_SLICES_IN_A_SECTION = 8
 
 
 class Measured(ABC):
@@ -44,6 +45,11 @@ class Measured(ABC):
     @abstractmethod
     def complete(self) -> bool:
         """Whether all of the input was inspected."""
+
+    @property
+    def is_section(self) -> bool:
+        """Whether there are so few slices that they stand for one, as a single sinogram does."""
+        return len(self.slices) <= _SLICES_IN_A_SECTION
 
     @property
     def counts(self) -> dict[str, int]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -60,6 +61,12 @@ class Measures:
     @property
     def px_mm(self) -> float | None:
         return self.voxels.voxel_mm[2] if self.voxels.voxel_mm else None
+
+    @cached_property
+    def centres(self) -> Floats:
+        """(defects, 3): the slice, row and column of each centre, among the measured voxels."""
+        z, y, x = (self.columns[f"{axis}_px"] for axis in "zyx")
+        return (np.stack([z, y, x], axis=1) - self.voxels.corner) * (1, -1, 1)
 
     @property
     def sizes(self) -> Floats:

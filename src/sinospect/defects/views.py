@@ -5,14 +5,12 @@ import numpy as np
 
 from sinospect.arrays import Floats
 
-_MOST_PIXELS = 512
-
 
 class Views:
-    """Sums the slices of a volume of `shape`, as they come, in at most 512 pixels a side."""
+    """Sums the slices of a volume of `shape`, as they come, in at most `most` pixels a side."""
 
-    def __init__(self, shape: tuple[int, ...]) -> None:
-        self._step = -(-max(shape[1:]) // _MOST_PIXELS)
+    def __init__(self, shape: tuple[int, ...], most: int = 512) -> None:
+        self._step = -(-max(shape[1:]) // most)
         self._size = [max(1, round(side / self._step)) for side in shape[:0:-1]]
         self._along_z = np.zeros(self._size[::-1], np.float32)
         self._along_y: list[Floats] = []

@@ -16,8 +16,6 @@ from sinospect.errors import InputError
 
 _SIZES = ("max_diameter", "max_length", "min_depth", "min_size")
 _MOST_NAMED = 8
-_SLICES_IN_A_SECTION = 8
-"""So few slices are a section through the part, as one sinogram is, and are judged as such."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -120,7 +118,7 @@ class Limits:
             length(result.detectable_diameter_px or 0, measures.px_mm),
             len(result.slices),
         )
-        where = f" in the {counted(slices, 'slice')} shown" * (slices <= _SLICES_IN_A_SECTION)
+        where = f" in the {counted(slices, 'slice')} shown" * result.is_section
         return Verdict("pass", (f"a void of {size} or more across would have been found{where}",))
 
     def _exceeded(self, result: Measured, counts: Mask) -> Iterator[tuple[str, str, Ints]]:
@@ -161,7 +159,7 @@ class Limits:
                 )
         cut = columns["id"][columns["location"] == "cut"]
         sized = self.given.keys() & set(_SIZES)
-        if sized and len(cut) and len(result.slices) > _SLICES_IN_A_SECTION:
+        if sized and len(cut) and not result.is_section:
             yield f"What the edge of the scan cuts{_named(cut)} may be larger than it seems."
         if self.min_depth is not None and np.isnan(columns["depth_px"][counts]).any():
             yield "The scan shows none of the part's surface, so depths are not known."

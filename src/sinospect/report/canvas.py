@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from sinospect.arrays import Floats, Mask
 from sinospect.classical.grey import to_bytes
-from sinospect.report.page import data_uri
+from sinospect.report.page import encoded
 
 GREEN, RED, YELLOW = "#2fe06a", "#ff4d3d", "#ffc933"
 _SIDE, _FRACTION_BITS = 720, 4
@@ -49,8 +49,7 @@ class Canvas:
         """The picture as a JPEG whose thin coloured lines stay sharp."""
         options = [cv2.IMWRITE_JPEG_QUALITY, 90]
         options += [cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
-        _, jpeg = cv2.imencode(".jpg", self.picture[..., ::-1], options)
-        return data_uri(jpeg.tobytes(), "image/jpeg")
+        return encoded(self.picture[..., ::-1], ".jpg", *options)
 
     def figure(self, caption: str, key: str = "") -> Markup:
         html = Markup('<figure><img src="{0}" alt="{1}"><figcaption>{1}. {2}</figcaption></figure>')

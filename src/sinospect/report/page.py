@@ -28,6 +28,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters["number"] = number
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment
 
 
@@ -45,14 +46,21 @@ def data_uri(content: bytes, media_type: str) -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
-def picture(image: Floats, limits: tuple[float, float] | None = None, most: int = 512) -> str:
+def encoded(image: np.ndarray, suffix: str, *options: int) -> str:
+    """Return a uint8 image as a data URI. `suffix` is ".jpg" or ".png", with OpenCV's options."""
+    content = cv2.imencode(suffix, image, options)[1].tobytes()
+    return data_uri(content, "image/png" if suffix == ".png" else "image/jpeg")
+
+
+def picture(
+    image: Floats, limits: tuple[float, float] | None = None, most: int = 512, quality: int = 88
+) -> str:
     """Return a grey JPEG of at most `most` pixels a side, as a data URI."""
     low, high = limits or np.quantile(image[::4, ::4], [0.002, 0.998])
     grey = np.clip((image - np.float32(low)) * np.float32(255 / (high - low or 1)), 0, 255)
     size = min(most, image.shape[1]), min(most, image.shape[0])
     small = cv2.resize(grey.astype(np.uint8), size, interpolation=cv2.INTER_AREA)
-    jpeg = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 88])[1]
-    return data_uri(jpeg.tobytes(), "image/jpeg")
+    return encoded(small, ".jpg", cv2.IMWRITE_JPEG_QUALITY, quality)
 
 
 def svg_points(points: Floats) -> str:

@@ -11,7 +11,7 @@ from sinospect.classical.porosity.porosity import Porosity
 from sinospect.report.canvas import Canvas, overlay
 from sinospect.report.charts import GREY, PALETTE, Series, chart, colour_bar, heat_map
 from sinospect.report.page import COLOURS, render
-from sinospect.report.volumes import grey_limits, slice_pictures
+from sinospect.report.overlays import grey_limits, slice_pictures
 from sinospect.volumes.blocks import spread_depths
 
 

@@ -12,7 +12,7 @@ from sinospect.classical.segmentation.segment import segment
 from sinospect.errors import InputError
 from sinospect.report.plots import to_png
 from sinospect.report.study import StudyResult, Table
-from sinospect.report.volumes import label_overlay
+from sinospect.report.overlays import label_overlay
 from sinospect.simulation.metal import MetalScan, MetalSlice, table2_cuboid
 from sinospect.volumes.regions import AIR, VOID
 

@@ -1,0 +1,86 @@
+"""What is kept of one part once it has been judged: its words, its figures and its pictures."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Self
+
+from sinospect.defects.display import figures, length
+from sinospect.defects.measured import Measured
+from sinospect.inspection.verdict import Limits, Verdict
+from sinospect.report.viewer import Viewer
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Summary:
+    """`decided` says how the input was read. `record` is what result.json says of the part."""
+
+    name: str
+    found: str
+    measured: str
+    decided: list[str]
+    counts: dict[str, int]
+    tiles: list[tuple[str, str]]
+    verdict: Verdict | None
+    record: dict[str, Any]
+    viewer: Viewer | None
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        result: Measured,
+        *,
+        decided: list[str],
+        settings: dict[str, Any],
+        verdict: Verdict | None,
+        viewer: Viewer | None,
+    ) -> Self:
+        return cls(
+            name=name,
+            found=result.found,
+            measured=result.summary,
+            decided=decided,
+            counts=result.counts,
+            tiles=_tiles(result),
+            verdict=verdict,
+            record=settings | result.totals | (verdict.record if verdict else {}),
+            viewer=viewer,
+        )
+
+    @property
+    def doubts(self) -> list[str]:
+        return list(self.record["doubts"])
+
+    @property
+    def outcome(self) -> str:
+        """The verdict in a line, without the doubts."""
+        if not self.verdict:
+            return ""
+        reasons = tuple(each for each in self.verdict.reasons if each not in self.doubts)
+        return str(Verdict(self.verdict.outcome, reasons))
+
+    def __str__(self) -> str:
+        lines = [f"{self.name}: {'; '.join([self.found, *self.decided])}", self.measured]
+        lines += [f"doubt: {each}" for each in self.doubts]
+        return "\n  ".join(filter(None, [*lines, self.outcome]))
+
+
+def _tiles(result: Measured) -> list[tuple[str, str]]:
+    measures, px_mm, detectable = result.measures, result.measures.px_mm, result.detectable_diameter_px
+    name, size = list(measures.part.items())[-1]
+    _, measure, unit = name.split("_")
+    extents = measures.columns["extent_px"]
+    return [
+        *((f"{count:,}", kind + "s" * (count != 1)) for kind, count in result.counts.items()),
+        (f"{figures(100 * result.void_fraction)}%", "void fraction"),
+        (length(extents.max(), px_mm) if len(extents) else "–", "greatest extent"),
+        (length(detectable, px_mm) if detectable else "not known", "smallest detectable void"),
+        (f"{size:,.0f}" if size >= 100 else figures(size), f"part's {measure} ({unit.replace('3', '³').replace('2', '²')})"),
+    ]
+
+
+def facts(limits: Limits, **own: str) -> dict[str, str]:
+    """Return what a report says of the whole command."""
+    given = (f"--{name.replace('_', '-')} {value}" for name, value in limits.given.items())
+    date = datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z")
+    return {"Date": date, **own, "Limits": ", ".join(given) or "none"}
