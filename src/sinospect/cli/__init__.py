@@ -8,12 +8,12 @@ import typer
 
 from sinospect.cli import (
     calibrate,
-    detect,
+    detect_command,
     experiments,
     grabcut,
     porosity,
     reconstruct,
-    segment,
+    segment_command,
     undistort,
 )
 from sinospect.errors import InputError
@@ -26,9 +26,9 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    detect.detect,
+    detect_command.detect,
     reconstruct.reconstruct,
-    segment.segment,
+    segment_command.segment,
     porosity.porosity,
     grabcut.grabcut,
     calibrate.calibrate,

@@ -1,109 +1,120 @@
 """The scans of one `detect` command, side by side on the cores or on a cluster."""
 
 import math
-import os
 import sys
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import typer
 from tqdm import tqdm
 
-from sinospect.cli.inspecting import MASKS, Done, Failed, Inspector, Task
-from sinospect.detection.network import side_by_side
+from sinospect.cli.inspecting import Done, Failed, Inspector, Reference, Task
+from sinospect.cli.stems import distinct_stems
 from sinospect.errors import SOME_FAILED, InputError, cause_of
-from sinospect.inspection.detect import MOST_THREADS, load_model
-from sinospect.inspection.verdict import Limits
+from sinospect.inspection.row_by_row import MOST_THREADS
+from sinospect.inspection.verdict import NOT_PASSED
 from sinospect.io.recording import Recording
 from sinospect.io.results import result_folder
-from sinospect.io.tables import COLUMNS, defect_row, write_table
+from sinospect.io.scans import scans_in
+from sinospect.io.tables import scan_cell, write_table
 from sinospect.parallel.spreading import cluster, spread
 from sinospect.parallel.threads import thread_map
-from sinospect.report.scans import MOST_DRAWN, ScanEntry, scans_report
+from sinospect.report.inspections import MOST_DRAWN, scans_report
+from sinospect.report.summaries import facts
 from sinospect.scans.source import Source
 
-NOT_PASSED = 4
 _MOST_VALUES_IN_A_STACK = 2**21
+_FULL_REPORTS = 1.5
+"""A batch's report is at most about so many times as large as that of one crowded volume."""
 
 
 @dataclass(frozen=True)
 class Batch:
     source: Source
-    model_file: Path | None
-    min_score: float
-    save_masks: bool
-    limits: Limits
+    inspector: Inspector
+    reference: Reference
     scheduler: str | None
 
-    def run(self, scans: Sequence[str], output: Path, overwrite: bool) -> int:
+    def run(self, given: Sequence[str], output: Path, overwrite: bool) -> int:
         """Write the results into `output`, and return the exit status."""
         self.source.check()
+        self.inspector.method.check()
+        inputs = [*map(Path, given), *filter(None, [self.reference.path])]
+        scans = [each for scan in given for each in scans_in(scan)]
         stems = distinct_stems(scans)
-        masks = [f"{stem}_{kind}.tif" for stem in stems for kind in MASKS]
-        names = ["defects.csv", "report.html", *(masks if self.save_masks else [])]
+        tiffs = [f"{stem}_{kind}.tif" for stem in stems for kind in self.inspector.saved]
         with (
-            result_folder(output, names, overwrite, map(Path, scans)) as staging,
+            result_folder(output, ["defects.csv", "report.html", *tiffs], overwrite, inputs) as out,
             cluster(self.scheduler),
-            side_by_side(),  # even for one scan, whose last digits would depend on the cores
         ):
-            by_index: dict[int, ScanEntry | str] = {}
+            by_index: dict[int, Done | Failed] = {}
             finished = self._inspect_all(scans)
             for k, each in tqdm(finished, total=len(scans), unit="scan", delay=1, disable=None):
-                if isinstance(each, Failed):
-                    by_index[k] = f"{scans[k]}: {each.cause}"
-                    continue
-                by_index[k] = each.entry
-                for kind, tiff in each.masks.items():
-                    (staging.folder / f"{stems[k]}_{kind}.tif").write_bytes(tiff)
-            outcomes = [by_index[k] for k in range(len(scans))]
-            entries = [each for each in outcomes if isinstance(each, ScanEntry)]
-            failures = [each for each in outcomes if isinstance(each, str)]
-            if not entries:
+                by_index[k] = each
+                while isinstance(each, Done) and each.tiffs:
+                    kind, tiff = each.tiffs.popitem()
+                    (out.folder / f"{stems[k]}_{kind}.tif").write_bytes(tiff)
+            outcomes = list(zip(scans, stems, map(by_index.__getitem__, range(len(scans))), strict=True))
+            done = [each for *_, each in outcomes if isinstance(each, Done)]
+            failures = [f"{s}: {each.cause}" for s, _, each in outcomes if isinstance(each, Failed)]
+            if not done:
                 more = f" (none of the {len(scans)} scans could be used)" * (len(scans) > 1)
                 raise InputError(failures[0] + more)
-            rows = [
-                defect_row(entry.name, number, defect, entry.settings["px_mm"])
-                for entry in entries
-                for number, defect in enumerate(entry.defects, 1)
-            ]
-            write_table(staging.folder / "defects.csv", rows, COLUMNS)
-            (staging.folder / "report.html").write_bytes(scans_report(entries, failures))
-            staging.result = {
+            count = self._write(out.folder, done, failures)
+            out.result = {
                 "command": "detect",
-                "model": self.model_file or "packaged",
-                "min_score": self.min_score,
-                "limits": asdict(self.limits),
-                "defects": len(rows),
+                **self._choices,
+                "limits": asdict(self.inspector.limits),
+                "defects": count,
                 "scans": [
-                    {"scan": scan, "error": each}
-                    if isinstance(each, str)
-                    else {"scan": scan, "stem": stem, "defects": len(each.defects), **each.record}
-                    for scan, stem, each in zip(scans, stems, outcomes, strict=True)
+                    {"scan": scan, "stem": stem, "defects": len(each.records), **each.summary.record}
+                    if isinstance(each, Done)
+                    else {"scan": scan, "error": f"{scan}: {each.cause}"}
+                    for scan, stem, each in outcomes
                 ],
             }
-        for index, entry in enumerate(entries):
-            verdict = f"\n  {entry.verdict}" if entry.verdict else ""
-            if index < MOST_DRAWN or (entry.verdict and entry.verdict.outcome != "pass"):
-                typer.echo(f"{entry.name}: {entry.summary}{verdict}")
+        for index, each in enumerate(done):
+            if index < MOST_DRAWN or each.summary.doubts or not each.summary.passed:
+                typer.echo(str(each.summary))
         for message in failures:
             typer.echo(f"error: {message}", err=True)
-        typer.echo(f"Scans: {len(entries)}, defects: {len(rows)}. See {output / 'report.html'}")
-        passed = all(not entry.verdict or entry.verdict.outcome == "pass" for entry in entries)
+        typer.echo(f"Scans: {len(done)}, defects: {count}. See {output / 'report.html'}")
+        passed = all(each.summary.passed for each in done)
         return SOME_FAILED if failures else 0 if passed else NOT_PASSED
+
+    @property
+    def _choices(self) -> dict[str, Any]:
+        method = self.inspector.method
+        more = {"network": method.network, "device": method.device, "reference": self.reference.path}
+        chosen = {"model": method.model or "packaged", "min_score": self.inspector.min_score}
+        return chosen | {name: value for name, value in more.items() if value}
+
+    def _write(self, folder: Path, done: Sequence[Done], failures: Sequence[str]) -> int:
+        """Write the table and the report, and return the number of defects."""
+        rows = [{"scan": scan_cell(each.summary.name)} | row for each in done for row in each.records]
+        write_table(folder / "defects.csv", rows, ["scan", *max((e.columns for e in done), key=len)])
+        (_, model), *others = self._choices.items()
+        model = ", ".join([str(model), *(f"{name.replace('_', ' ')} {x}" for name, x in others)])
+        said = facts(self.inspector.limits, Model=model)
+        report = scans_report([each.summary for each in done], failures, said)
+        (folder / "report.html").write_bytes(report)
+        return len(rows)
 
     def _inspect_all(self, scans: Sequence[str]) -> Iterator[tuple[int, Done | Failed]]:
         """Yield each scan's index and outcome, in any order.
 
         Sinograms go side by side. Large volumes go in turn, each with its rows side by side.
         """
-        model = load_model(self.model_file)
-        inspect = Inspector(model, self.min_score, self.save_masks, self.limits)
+        inspect = replace(self.inspector, reference=self.reference.opened(self.source))
+        room = min(1.0, _FULL_REPORTS / min(len(scans), MOST_DRAWN))
 
         def opened(index: int, only_if_small: bool = True) -> Task | Failed | None:
             try:
-                task = Task(scans[index], self.source.open(Path(scans[index])), index < MOST_DRAWN)
+                recording = self.source.open(Path(scans[index]))
+                task = Task(scans[index], recording, room * (index < MOST_DRAWN))
                 if only_if_small:
                     return task.loaded() if _is_small(task.recording) else None
                 return task
@@ -134,17 +145,3 @@ def _is_small(recording: Recording) -> bool:
     return all(len(each) < 3 or math.prod(each) <= _MOST_VALUES_IN_A_STACK for each in shapes)
 
 
-def distinct_stems(scans: Sequence[str]) -> list[str]:
-    """Return each file's stem. Of files that share one, the later get -2, -3 and so on."""
-    stems = [Path(scan).absolute().stem for scan in scans]
-    # A file's name has at most 255 bytes, of which the masks' endings need some.
-    stems = [stem if len(os.fsencode(stem)) <= 230 else stem[:57] for stem in stems]
-    taken, seen = {stem.casefold() for stem in stems}, Counter[str]()
-    for index, stem in enumerate(stems):
-        seen[stem.casefold()] += 1
-        if (number := seen[stem.casefold()]) > 1:
-            while f"{stem}-{number}".casefold() in taken:
-                number += 1
-            stems[index] = f"{stem}-{number}"
-            taken.add(stems[index].casefold())
-    return stems

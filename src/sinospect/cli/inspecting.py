@@ -1,30 +1,33 @@
 """One scan of a `detect` command, from its values to all that the command keeps of it."""
 
 import io
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
-from sinospect.arrays import Mask
-from sinospect.detection.model import Model
-from sinospect.errors import cause_of
-from sinospect.inspection.detect import Inspection, detect
-from sinospect.inspection.verdict import Limits
+from sinospect.errors import InputError, cause_of, naming
+from sinospect.inspection.detect import detect
+from sinospect.inspection.methods import Method
+from sinospect.inspection.result import Inspection
+from sinospect.inspection.verdict import Limits, size_px
 from sinospect.io.images import write_masks
 from sinospect.io.recording import Recording
-from sinospect.report.scans import ScanEntry
+from sinospect.io.stacks import write_volume
+from sinospect.report.inspections import scan_summary
+from sinospect.report.summaries import Summary
+from sinospect.scans.source import Source
 from sinospect.volumes.volume import Volume
-
-MASKS = ("mask", "instances")
 
 
 @dataclass(frozen=True)
 class Task:
+    """`room` is the scan's share of the report."""
+
     name: str
     recording: Recording
-    drawn: bool
+    room: float
 
     def loaded(self) -> Self:
         """Return the task with its files read, so that it can go to another machine."""
@@ -38,10 +41,12 @@ class Task:
 
 @dataclass(frozen=True)
 class Done:
-    """`masks` holds a TIFF file for each of MASKS, if they were asked for."""
+    """`tiffs` holds each compressed file that was asked for, by the ending of its name."""
 
-    entry: ScanEntry
-    masks: dict[str, bytes]
+    summary: Summary
+    columns: list[str]
+    records: list[dict[str, Any]]
+    tiffs: dict[str, bytes]
 
 
 @dataclass(frozen=True)
@@ -50,41 +55,67 @@ class Failed:
 
 
 @dataclass(frozen=True)
+class Reference:
+    """The options of a reference part, as they were typed."""
+
+    path: Path | None
+    angles: str | None
+    tolerance: str | None
+
+    def opened(self, source: Source) -> dict[str, Any]:
+        """Return the keywords of `detect` that give the reference, if there is one."""
+        if self.path is None:
+            if self.angles or self.tolerance:
+                raise InputError("--reference-angles and --tolerance need --reference")
+            return {}
+        with naming(self.path):
+            recording = source.open(self.path)
+        return {"reference": recording.data}
+
+
+@dataclass(frozen=True)
 class Inspector:
-    model: Model
+    """`saved` names the TIFF files to make: any of "labels", "mask" and "instances"."""
+
+    method: Method
     min_score: float
-    save_masks: bool
     limits: Limits
+    saved: tuple[str, ...]
+    reference: dict[str, Any] = field(default_factory=dict)
 
     def __call__(self, task: Task | Failed, progress: bool = False) -> Done | Failed:
         if isinstance(task, Failed):
             return task
-        recording = task.recording
+        recording, method = task.recording, self.method
         try:
             found = detect(
                 recording.data,
                 **recording.options,
-                model=self.model,
+                **self.reference,
+                model=method.model,
+                network=method.network,
+                device=method.device,
                 min_score=self.min_score,
                 progress=progress,
             )
             verdict = self.limits.judge(found) if self.limits else None
-            entry = ScanEntry.of(task.name, found, recording.notes, verdict, task.drawn)
-            return Done(entry, _masks(found) if self.save_masks else {})
+            return Done(
+                scan_summary(task.name, found, recording.notes, verdict, task.room),
+                list(found.measures.columns),
+                found.records(),
+                {kind: _tiff(found, kind) for kind in self.saved},
+            )
         except Exception as error:  # however odd a scan is, it must not cost the others
             return Failed(cause_of(error))
 
 
-def _masks(found: Inspection) -> dict[str, bytes]:
-    shape = found.rows.reference.geometry.shape
-    # A TIFF cannot be empty, so a scan without defects gets one blank page.
-    pages = found.instances() if found.defects else [np.zeros(shape, dtype=bool)]
-    return {
-        "mask": _tiff(found.mask_pages(), found.rows.shape),
-        "instances": _tiff(pages, (len(found.defects) or 1, *shape)),
-    }
-
-
-def _tiff(pages: Iterable[Mask], shape: tuple[int, ...]) -> bytes:
-    write_masks(file := io.BytesIO(), pages, shape)
+def _tiff(found: Inspection, kind: str) -> bytes:
+    file, shape = io.BytesIO(), found.prepared.geometry.shape
+    if kind == "labels":
+        write_volume(file, found.defect_labels)
+    elif kind == "mask":
+        write_masks(file, found.mask_pages(), found.prepared.shape)
+    else:  # a TIFF cannot be empty, so a scan without defects gets one blank page
+        pages = found.instances() if found.defects else [np.zeros(shape, dtype=bool)]
+        write_masks(file, pages, (len(found.defects) or 1, *shape))
     return file.getvalue()

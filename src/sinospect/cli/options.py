@@ -30,3 +30,25 @@ Dtype = Annotated[
     str | None, Option(metavar="TYPE", help="A raw file's type: uint8, uint16, float32, >u2...")
 ]
 Slice = Annotated[int | None, Option("--slice", min=0, help="The slice of a stack, from 0.")]
+SaveLabels = Annotated[
+    bool, Option("--save-labels", help="Write each defect's id, on the slices' grid, as TIFF.")
+]
+MaxDiameter = Annotated[
+    str | None,
+    Option(
+        metavar="SIZE",
+        help="Fail a part with a defect of greater extent, such as 2.5mm or 12px. "
+        "A bare number is in mm if the pixel size is known.",
+    ),
+]
+MaxLength = Annotated[str | None, Option(metavar="SIZE", help="The same as --max-diameter.")]
+MaxCount = Annotated[int | None, Option(min=0, help="Fail a part with more defects.")]
+MaxVoidFraction = Annotated[
+    str | None, Option(metavar="SHARE", help="Fail a part with more void, such as 0.5%.")
+]
+MinDepth = Annotated[
+    str | None, Option(metavar="SIZE", help="Fail a part with a defect nearer to its surface.")
+]
+MinSize = Annotated[
+    str | None, Option(metavar="SIZE", help="Let the limits pass over defects of less extent.")
+]

@@ -1,40 +1,43 @@
 """The files of `sinospect segment`."""
 
-from pathlib import Path
+from dataclasses import asdict
 
-import numpy as np
+import typer
 
 from sinospect.classical.segmentation.segment import segment
+from sinospect.cli.stems import distinct_stems
 from sinospect.cli.volume_jobs import VolumeJob, described
+from sinospect.inspection.verdict import NOT_PASSED, Limits
 from sinospect.io.stacks import write_volume
-from sinospect.report.overlays import segmentation_report
+from sinospect.io.tables import write_columns
+from sinospect.report.segmentation import segmentation_report, volume_summary
+from sinospect.report.summaries import facts
 
 
-def segment_file(job: VolumeJob, method: str, slab: int | None) -> None:
-    with job.opened(["labels.tif", "voids.csv"]) as (volume, keywords, out):
+def segment_file(
+    job: VolumeJob, method: str, slab: int | None, limits: Limits, save_labels: bool
+) -> int:
+    """Write the results, and return the exit status."""
+    ids = f"{distinct_stems([str(job.path)])[0]}_labels.tif"
+    with job.opened(["labels.tif", "voids.csv", *[ids] * save_labels]) as (volume, keywords, out):
         result = segment(volume, method, slab=slab, **keywords)
-        regions = result.regions
-        air, material, void = regions.counts
+        regions, verdict = result.regions, limits.judge(result) if limits else None
+        summary = volume_summary(str(job.path), result, verdict)
         out.result |= described("segment", method, result.grey) | {
-            "voxels": {"air": air, "material": material, "void": void},
+            "voxels": dict(zip(("air", "material", "void"), regions.counts, strict=True)),
             "voids": regions.void_count,
             "voids_listed": len(regions.voxels),
-            "void_fraction": void / max(material + void, 1),
+            "cavities_taken_for_air": regions.cut_cavities,
+            "limits": asdict(limits),
+            **summary.record,
             "settings": result.settings,
             "icm_log": result.icm_log,
         }
         write_volume(out.folder / "labels.tif", regions.labels)
-        _write_columns(out.folder / "voids.csv", result.void_columns)
-        report = segmentation_report(str(job.path), result, out.result)
+        if save_labels:
+            write_volume(out.folder / ids, result.defect_labels)
+        write_columns(out.folder / "voids.csv", result.measures.columns)
+        report = segmentation_report(summary, result, facts(limits, Method=method))
         (out.folder / "report.html").write_bytes(report)
-    share = out.result["void_fraction"]
-    job.finish(f"{regions.void_count:,} enclosed voids, {share:.3%} of the part")
-
-
-def _write_columns(path: Path, columns: dict[str, np.ndarray]) -> None:
-    """Write numbers as CSV. On 200,000 voids, the csv module would take most of the run."""
-    forms = ("%.7g" if values.dtype.kind == "f" else "%d" for values in columns.values())
-    rows = zip(*(values.tolist() for values in columns.values()), strict=True)
-    with path.open("w", encoding="utf-8", newline="\r\n") as file:
-        file.write(",".join(columns) + "\n")
-        file.write("".join(map((",".join(forms) + "\n").__mod__, rows)))
+    typer.echo(f"{summary}\nSee {job.output / 'report.html'}")
+    return 0 if summary.passed else NOT_PASSED

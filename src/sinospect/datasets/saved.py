@@ -41,7 +41,7 @@ def save_dataset(folder: Path, splits: Mapping[Split, Iterable[Sample]]) -> None
             write_masks(path.with_name(f"{path.stem}_mask.tif"), [sample.mask], sample.mask.shape)
             pairs = zip(sample.truth.defects, sample.truth.traces, strict=True)
             for number, (defect, trace) in enumerate(pairs, 1):
-                rows.append(defect_row(path.name, number, defect, None) | _outline(defect, trace))
+                rows.append(defect_row(path.name, number, defect) | _outline(defect, trace))
             backgrounds[f"{split}/{path.name}"] = sample.background
             first = first or sample.geometry
             if sample.geometry != first:

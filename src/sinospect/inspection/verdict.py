@@ -14,6 +14,8 @@ from sinospect.defects.display import counted, figures, length
 from sinospect.defects.measured import Measured
 from sinospect.errors import InputError
 
+NOT_PASSED = 4
+"""The exit status of a command that gives any verdict but `pass`."""
 _SIZES = ("max_diameter", "max_length", "min_depth", "min_size")
 _MOST_NAMED = 8
 
@@ -133,7 +135,7 @@ class Limits:
             limit = self._px(name, px_mm)
             if limit is not None and (beyond := sign * values > sign * limit).any():
                 worst = np.argsort(-sign * values[beyond], kind="stable")
-                shown = None if self._size(name)[1] == "px" else px_mm
+                shown = None if "px" in str(getattr(self, name)).lower() else px_mm
                 found, bound = (length(px, shown) for px in (values[beyond][worst[0]], limit))
                 side = "over" if sign > 0 else "under"
                 yield name, f"a {name[4:]} of {found} is {side} {bound}", ids[beyond][worst]
@@ -164,19 +166,9 @@ class Limits:
         if self.min_depth is not None and np.isnan(columns["depth_px"][counts]).any():
             yield "The scan shows none of the part's surface, so depths are not known."
 
-    def _size(self, name: str) -> tuple[float, str]:
-        wanted = "a size; write for instance 2.5mm or 12px"
-        return _quantity(getattr(self, name), ("mm", "um", "μm", "px"), name, wanted)
-
     def _px(self, name: str, px_mm: float | None) -> float | None:
-        if getattr(self, name) is None:
-            return None
-        value, unit = self._size(name)
-        if unit == "px" or not (unit or px_mm):
-            return value
-        if not px_mm:
-            raise InputError(f"{_option(name)} is in {unit}, so add --pixel-size or --voxel-size")
-        return value / px_mm / (1 if unit in ("mm", "") else 1000)
+        size = getattr(self, name)
+        return None if size is None else size_px(size, px_mm, name)
 
     def _most_void(self) -> float:
         if self.max_void_fraction is None:
@@ -189,6 +181,17 @@ class Limits:
                 f"write it with %, such as {value:g}%"
             )
         return value / 100 if unit else value
+
+
+def size_px(size: str | float, px_mm: float | None, name: str) -> float:
+    """Return the size that was given for the option `name`, in px. See `Limits` for its forms."""
+    wanted = "a size; write for instance 2.5mm or 12px"
+    value, unit = _quantity(size, ("mm", "um", "μm", "px"), name, wanted)
+    if unit == "px" or not (unit or px_mm):
+        return value
+    if not px_mm:
+        raise InputError(f"{_option(name)} is in {unit}, so add --pixel-size or --voxel-size")
+    return value / px_mm / (1 if unit in ("mm", "") else 1000)
 
 
 def _option(name: str) -> str:

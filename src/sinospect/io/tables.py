@@ -2,11 +2,14 @@
 
 import csv
 import io
+import itertools
 import math
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from sinospect.errors import InputError
 from sinospect.io.files import read_text
@@ -18,33 +21,37 @@ COLUMNS = (
     *("scan", "id", "kind", "x_px", "y_px", "z_px", "radius_px", "score"),
     *("area_px2", "length_px", "width_px", "orientation_deg", "contrast"),
 )
-_IN_VOLUMES = ("volume_px3", "height_px", "sphericity")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_ROWS_AT_ONCE = 4096
 Row = tuple[int, dict[str, str]]
 
 
-def defect_row(scan: str, number: int, defect: "Defect", px_mm: float | None) -> dict[str, Any]:
-    """Return a row of defects.csv, with each measure in mm as well if the px's size is known."""
-    # Still the same path, but no spreadsheet takes it for a formula.
-    scan = f"./{scan}" if scan.startswith(_FORMULA_STARTS) else scan
-    row = {"scan": scan, "id": number, **{name: getattr(defect, name) for name in COLUMNS[2:]}}
-    row |= {name: getattr(defect, name) for name in _IN_VOLUMES if hasattr(defect, name)}
-    if px_mm:
-        for name, value in list(row.items()):
-            measure, in_px, power = name.partition("_px")
-            if in_px and value is not None:
-                row[f"{measure}_mm{power}"] = value * px_mm ** int(power or 1)
-        row["contrast_per_mm"] = defect.contrast / px_mm
-    return row
+def scan_cell(scan: str) -> str:
+    """Return the same path, but so that no spreadsheet takes it for a formula."""
+    return f"./{scan}" if scan.startswith(_FORMULA_STARTS) else scan
+
+
+def defect_row(scan: str, number: int, defect: "Defect") -> dict[str, Any]:
+    """Return the COLUMNS of a defect that is known, and not measured."""
+    measures = {name: getattr(defect, name) for name in COLUMNS[2:]}
+    return {"scan": scan_cell(scan), "id": number, **measures}
 
 
 def write_table(path: Path, rows: Sequence[dict[str, Any]], first: Iterable[str] = ()) -> None:
     """Write CSV whose columns are `first`, then the rows' other keys."""
-    columns = list(dict.fromkeys([*first, *(key for row in rows for key in row)]))
+    names = dict.fromkeys(itertools.chain(first, *rows))
+    write_columns(path, {name: [row.get(name) for row in rows] for name in names})
+
+
+def write_columns(path: Path, columns: Mapping[str, Sequence[Any] | np.ndarray]) -> None:
+    """Write CSV. Numbers keep 7 figures, and those that are not finite are left empty."""
     with path.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
-        writer = csv.DictWriter(file, columns)
-        writer.writeheader()
-        writer.writerows({key: _cell(value) for key, value in row.items()} for row in rows)
+        writer = csv.writer(file)
+        writer.writerow(columns)
+        for start in range(0, max(map(len, columns.values()), default=0), _ROWS_AT_ONCE):
+            some = (values[start : start + _ROWS_AT_ONCE] for values in columns.values())
+            lists = (each.tolist() if isinstance(each, np.ndarray) else each for each in some)
+            writer.writerows(zip(*(map(_cell, each) for each in lists), strict=True))
 
 
 def _cell(value: Any) -> Any:

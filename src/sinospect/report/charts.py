@@ -1,8 +1,7 @@
-"""Charts as inline SVG, for the reports of file commands.
+"""Charts, drawn with Matplotlib."""
 
-Importing Matplotlib and drawing with it takes longer than most of these commands' work.
-"""
-
+import io
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -10,14 +9,31 @@ from typing import Literal
 import cv2
 import numpy as np
 from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from sinospect.arrays import Floats, Ints
-from sinospect.report.page import render, svg_points
+from sinospect.report.page import data_uri
 
 PALETTE = ("#2b7bd6", "#ee7d22", "#2ca05a", "#d9443c", "#9467d9", "#b08a2e", "#d95fb0")
 GREY = "#9aa4b580"
-_LEFT, _RIGHT, _TOP, _BOTTOM = 62, 484, 8, 256
+
+
+def panels(count: int, width: float = 5.2) -> tuple[Figure, list[Axes]]:
+    """Return a figure with a row of `count` axes, each `width` inches wide."""
+    figure = Figure(figsize=(width * count, 3.4), layout="constrained")
+    axes = list(figure.subplots(1, count, squeeze=False)[0])
+    for each in axes:
+        each.spines[["top", "right"]].set_visible(False)
+        each.grid(alpha=0.25)
+    return figure, axes
+
+
+def to_png(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=110)
+    return buffer.getvalue()
 
 
 @dataclass(frozen=True)
@@ -34,64 +50,33 @@ class Series:
     label: str = ""
     colour: str | None = None
 
-    def points(self) -> tuple[Floats, Floats]:
+    def draw(self, axes: Axes, colour: str) -> None:
         x, y = np.asarray(self.x, float), np.asarray(self.y, float)
         if self.form in ("steps", "bars"):
-            return x.repeat(2), np.r_[0, y.repeat(2), 0]
-        return x, y
-
-
-@dataclass(frozen=True)
-class _Axis:
-    """Maps `low`..`high` to `first`..`last` in the picture. With `log`, they are exponents."""
-
-    low: float
-    high: float
-    first: float
-    last: float
-    log: bool = False
-
-    @classmethod
-    def over(cls, values: Floats, first: float, last: float, log: bool = False) -> "_Axis":
-        values = values[np.isfinite(values)]
-        values = np.log10(values[values > 0]) if log else values
-        low, high = (values.min(), values.max()) if values.size else (0, 1)
-        if log:
-            return cls(np.floor(low) - 0.3, max(high, low + 1) + 0.1, first, last, log)
-        margin = (high - low or abs(high) or 1) / 30
-        return cls(low and low - margin, high + margin, first, last)
-
-    def place(self, values: Floats) -> Floats:
-        values = np.log10(np.maximum(values, 1e-300)) if self.log else values
-        return np.interp(values, (self.low, self.high), (self.first, self.last))
-
-    def ticks(self) -> list[tuple[float, str]]:
-        rough = max((self.high - self.low) / 6, self.log)
-        steps = 10 ** np.floor(np.log10(rough)) * np.array([1, 2, 5, 10])
-        step = steps[steps >= rough][0]
-        values = np.arange(np.ceil(self.low / step), np.floor(self.high / step) + 1) * step + 0.0
-        values = 10**values if self.log else values
-        return list(zip(self.place(values).round(1), map("{:.6g}".format, values), strict=True))
+            axes.stairs(y, x, fill=self.form == "bars", color=colour, label=self.label)
+        elif self.form == "marks":
+            upright = axes.get_xaxis_transform()
+            axes.vlines(x, 0, 1, colour, "dashed", self.label, transform=upright)
+        elif self.form == "area":
+            axes.fill(x, y, color=colour, linewidth=0, label=self.label)
+        else:
+            axes.plot(x, y, "-" if self.form == "line" else "o", color=colour, label=self.label)
 
 
 def chart(
     series: Sequence[Series], x_label: str, y_label: str, log: bool = False, top: float = np.inf
 ) -> Markup:
     """Return a <figure> of the series, drawn in order. `log` and `top` apply to the y axis."""
-    xs, ys = zip(*(each.points() for each in series), strict=True)
-    across = _Axis.over(np.concatenate(xs), _LEFT, _RIGHT)
-    up = _Axis.over(np.minimum(np.concatenate(ys), top), _BOTTOM, _TOP, log)
-    drawn, uncoloured = [], 0
-    for each, x, y in zip(series, xs, ys, strict=True):
-        colour = each.colour or PALETTE[uncoloured % len(PALETTE)]
-        uncoloured += not each.colour
-        heights = np.full(len(x), _TOP) if each.form == "marks" else up.place(y)
-        places = np.column_stack([across.place(x), heights])
-        drawn.append((each, colour, svg_points(places[np.isfinite(places).all(axis=1)])))
-    frame = {"left": _LEFT, "right": _RIGHT, "top": _TOP, "bottom": _BOTTOM}
-    labels = {"x_label": x_label, "y_label": y_label}
-    figure = render("chart.html", drawn=drawn, across=across, up=up, **frame, **labels)
-    return Markup(figure.decode())
+    figure, (axes,) = panels(1)
+    drawn, colours = [each for each in series if np.size(each.x)], itertools.cycle(PALETTE)
+    for each in drawn:
+        each.draw(axes, each.colour or next(colours))
+    axes.set(xlabel=x_label, ylabel=y_label, yscale="log" if log else "linear")
+    axes.set_ylim(top=min(top, axes.get_ylim()[1]))
+    if any(each.label for each in drawn):
+        axes.legend(frameon=False, fontsize="small")
+    html = Markup('<figure><img src="{}" alt="{} by {}"></figure>')
+    return html.format(data_uri(to_png(figure), "image/png"), y_label, x_label)
 
 
 def heat_map(values: Floats, low: float, high: float) -> Ints:

@@ -52,6 +52,11 @@ class Summary:
         return list(self.record["doubts"])
 
     @property
+    def passed(self) -> bool:
+        """Whether it passes, or has no limits to pass."""
+        return not self.verdict or self.verdict.outcome == "pass"
+
+    @property
     def outcome(self) -> str:
         """The verdict in a line, without the doubts."""
         if not self.verdict:

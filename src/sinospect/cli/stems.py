@@ -1,0 +1,22 @@
+"""The stems that name the files made for each input."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+
+def distinct_stems(scans: Sequence[str]) -> list[str]:
+    """Return each file's stem. Of files that share one, the later get -2, -3 and so on."""
+    stems = [Path(scan).absolute().stem for scan in scans]
+    # A file's name has at most 255 bytes, of which the masks' endings need some.
+    stems = [stem if len(os.fsencode(stem)) <= 230 else stem[:57] for stem in stems]
+    taken, seen = {stem.casefold() for stem in stems}, Counter[str]()
+    for index, stem in enumerate(stems):
+        seen[stem.casefold()] += 1
+        if (number := seen[stem.casefold()]) > 1:
+            while f"{stem}-{number}".casefold() in taken:
+                number += 1
+            stems[index] = f"{stem}-{number}"
+            taken.add(stems[index].casefold())
+    return stems
