@@ -93,7 +93,7 @@ def test_voids_move_with_the_volume_whatever_its_grey_scale(method, seed, move):
     assert dice(after.labels == 2, move(before.labels) == 2) > 0.98
     # Two bubbles that just touch may be one void or two.
     assert after.regions.void_count == pytest.approx(before.regions.void_count, abs=1)
-    middle = np.average(after.regions.centres, axis=0, weights=after.regions.voxels)
+    middle = np.average(after.measures.centres, axis=0, weights=after.regions.voxels)
     assert middle == pytest.approx(ndimage.center_of_mass(move(before.labels) == 2), abs=0.2)
 
 

@@ -110,7 +110,7 @@ def test_bad_options_are_refused(cli):
 
 @pytest.mark.parametrize(
     ("module", "unwanted"),
-    [("sinospect.cli", "numpy torch"), ("sinospect.cli.batch", "lightning hydra wandb matplotlib")],
+    [("sinospect.cli", "numpy torch"), ("sinospect.cli.batch", "torch hydra wandb matplotlib")],
 )
 def test_commands_load_only_what_they_need(module, unwanted):
     code = f"import sys, {module}; print(*sys.modules)"

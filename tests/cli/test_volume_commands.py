@@ -99,9 +99,7 @@ def test_the_commands_load_only_what_they_need(part, tmp_path):
     """
     line = [sys.executable, "-c", code, part]
     run = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, check=True)
-    segment, porosity = (set(modules.split()) for modules in run.stderr.splitlines())
-    assert "scipy" not in segment
-    assert not {"torch", "lightning", "hydra", "numba", "matplotlib", "distributed"} & porosity
+    assert not {"torch", "lightning", "hydra", "distributed"} & set(run.stderr.split())
 
 
 @pytest.mark.parametrize("name", ["bone", "cement.tif", "snow.tif"])

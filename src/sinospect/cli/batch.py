@@ -18,7 +18,6 @@ from sinospect.inspection.row_by_row import MOST_THREADS
 from sinospect.inspection.verdict import NOT_PASSED
 from sinospect.io.recording import Recording
 from sinospect.io.results import result_folder
-from sinospect.io.scans import scans_in
 from sinospect.io.tables import scan_cell, write_table
 from sinospect.parallel.spreading import cluster, spread
 from sinospect.parallel.threads import thread_map
@@ -43,7 +42,7 @@ class Batch:
         self.source.check()
         self.inspector.method.check()
         inputs = [*map(Path, given), *filter(None, [self.reference.path])]
-        scans = [each for scan in given for each in scans_in(scan)]
+        scans = list(given)
         stems = distinct_stems(scans)
         tiffs = [f"{stem}_{kind}.tif" for stem in stems for kind in self.inspector.saved]
         with (
@@ -57,7 +56,9 @@ class Batch:
                 while isinstance(each, Done) and each.tiffs:
                     kind, tiff = each.tiffs.popitem()
                     (out.folder / f"{stems[k]}_{kind}.tif").write_bytes(tiff)
-            outcomes = list(zip(scans, stems, map(by_index.__getitem__, range(len(scans))), strict=True))
+            outcomes = list(
+                zip(scans, stems, map(by_index.__getitem__, range(len(scans))), strict=True)
+            )
             done = [each for *_, each in outcomes if isinstance(each, Done)]
             failures = [f"{s}: {each.cause}" for s, _, each in outcomes if isinstance(each, Failed)]
             if not done:
@@ -70,7 +71,12 @@ class Batch:
                 "limits": asdict(self.inspector.limits),
                 "defects": count,
                 "scans": [
-                    {"scan": scan, "stem": stem, "defects": len(each.records), **each.summary.record}
+                    {
+                        "scan": scan,
+                        "stem": stem,
+                        "defects": len(each.records),
+                        **each.summary.record,
+                    }
                     if isinstance(each, Done)
                     else {"scan": scan, "error": f"{scan}: {each.cause}"}
                     for scan, stem, each in outcomes
@@ -88,14 +94,22 @@ class Batch:
     @property
     def _choices(self) -> dict[str, Any]:
         method = self.inspector.method
-        more = {"network": method.network, "device": method.device, "reference": self.reference.path}
+        more = {
+            "network": method.network,
+            "device": method.device,
+            "reference": self.reference.path,
+        }
         chosen = {"model": method.model or "packaged", "min_score": self.inspector.min_score}
         return chosen | {name: value for name, value in more.items() if value}
 
     def _write(self, folder: Path, done: Sequence[Done], failures: Sequence[str]) -> int:
         """Write the table and the report, and return the number of defects."""
-        rows = [{"scan": scan_cell(each.summary.name)} | row for each in done for row in each.records]
-        write_table(folder / "defects.csv", rows, ["scan", *max((e.columns for e in done), key=len)])
+        rows = [
+            {"scan": scan_cell(each.summary.name)} | row for each in done for row in each.records
+        ]
+        write_table(
+            folder / "defects.csv", rows, ["scan", *max((e.columns for e in done), key=len)]
+        )
         (_, model), *others = self._choices.items()
         model = ", ".join([str(model), *(f"{name.replace('_', ' ')} {x}" for name, x in others)])
         said = facts(self.inspector.limits, Model=model)
@@ -143,5 +157,3 @@ def _is_small(recording: Recording) -> bool:
     """Whether the scan, with its flats and darks, may be read whole."""
     shapes = (getattr(each, "shape", ()) for each in (recording.data, *recording.options.values()))
     return all(len(each) < 3 or math.prod(each) <= _MOST_VALUES_IN_A_STACK for each in shapes)
-
-

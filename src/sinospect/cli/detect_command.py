@@ -17,7 +17,8 @@ def detect(
         Path | None, Option(help="A model file, in place of the packaged one.")
     ] = None,
     network: Annotated[
-        str | None, Option(metavar="MODULE.CLASS", help="Your own class that the model was made with.")
+        str | None,
+        Option(metavar="MODULE.CLASS", help="Your own class that the model was made with."),
     ] = None,
     device: Annotated[
         str | None, Option(help="Where networks run: cpu, cuda or cuda:N. [default: CUDA if there]")
@@ -63,6 +64,10 @@ def detect(
         min_size=min_size,
     )
     saved = ("labels",) * save_labels + ("mask", "instances") * save_masks
-    inspector = Inspector(Method(model=model, network=network, device=device), min_score, limits, saved)
-    batch = Batch(Source(**source), inspector, Reference(reference, reference_angles, tolerance), scheduler)
+    inspector = Inspector(
+        Method(model=model, network=network, device=device), min_score, limits, saved
+    )
+    batch = Batch(
+        Source(**source), inspector, Reference(reference, reference_angles, tolerance), scheduler
+    )
     raise Exit(batch.run(scans, output, overwrite))

@@ -11,7 +11,7 @@ from sinospect.errors import InputError, cause_of, naming
 from sinospect.inspection.detect import detect
 from sinospect.inspection.methods import Method
 from sinospect.inspection.result import Inspection
-from sinospect.inspection.verdict import Limits, size_px
+from sinospect.inspection.verdict import Limits
 from sinospect.io.images import write_masks
 from sinospect.io.recording import Recording
 from sinospect.io.stacks import write_volume

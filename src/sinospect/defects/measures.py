@@ -80,20 +80,25 @@ class Measures:
         name = "part_volume_px3" if self.voxels.solid else "part_area_px2"
         return {name: size} | _in_mm({name: size}, self.voxels)
 
-    def records(self, most: int | None = None) -> list[dict[str, Any]]:
-        """Return the first `most` rows, or all of them, as dictionaries."""
-        return _rows({name: values[:most] for name, values in self.columns.items()})
+    def records(self) -> list[dict[str, Any]]:
+        """Return the rows as dictionaries, with None for what is not known."""
+        return _rows(self.columns, None)
 
     def defects(self) -> tuple[Defect, ...]:
         kind, known = Body if self.voxels.solid else Defect, dict(self.columns)
         known["section_px2"] = known["area_px2"]
         given = {each.name: known[each.name] for each in fields(kind) if each.name in known}
-        return tuple(kind(**row) for row in _rows(given))
+        return tuple(kind(**row) for row in _rows(given, math.nan))
 
 
-def _rows(columns: Columns) -> list[dict[str, Any]]:
-    rows = zip(*(values.tolist() for values in columns.values()), strict=True)
-    return [dict(zip(columns, row, strict=True)) for row in rows]
+def _rows(columns: Columns, unknown: float | None) -> list[dict[str, Any]]:
+    lists = (
+        [unknown if value != value else value for value in values.tolist()]
+        if (values != values).any()
+        else values.tolist()
+        for values in columns.values()
+    )
+    return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
 
 
 def _from_voxels(voxels: Voxels, moments: Moments) -> Columns:

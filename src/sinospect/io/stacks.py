@@ -58,7 +58,10 @@ def _deflated(page: np.ndarray) -> bytes:
 
 
 def write_volume(
-    path: Path | BinaryIO, volume: Volume, pages: Iterable[np.ndarray] | None = None, compress: bool = True
+    path: Path | BinaryIO,
+    volume: Volume,
+    pages: Iterable[np.ndarray] | None = None,
+    compress: bool = True,
 ) -> None:
     """Write a volume with its voxel size, as ImageJ reads it. One slice becomes a 2D image.
 

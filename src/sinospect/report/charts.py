@@ -56,7 +56,7 @@ class Series:
             axes.stairs(y, x, fill=self.form == "bars", color=colour, label=self.label)
         elif self.form == "marks":
             upright = axes.get_xaxis_transform()
-            axes.vlines(x, 0, 1, colour, "dashed", self.label, transform=upright)
+            axes.vlines(x, 0, 1, color=colour, linestyle="--", label=self.label, transform=upright)
         elif self.form == "area":
             axes.fill(x, y, color=colour, linewidth=0, label=self.label)
         else:

@@ -31,7 +31,9 @@ class Sheet:
         self._grey = np.zeros((len(chosen), planes, side, side), np.float32)
         self._own = np.zeros(self._grey.shape, bool)
         self._by_slice = np.argsort(self._places[:, 0], axis=None, kind="stable")
-        self._starts = self._places[:, 0].ravel()[self._by_slice].searchsorted(range(shape[0, 0] + 1))
+        self._starts = (
+            self._places[:, 0].ravel()[self._by_slice].searchsorted(range(shape[0, 0] + 1))
+        )
 
     def add(self, z: int, page: np.ndarray, labels: Ints) -> None:
         """Take what the tiles need of slice `z`, and of its labels."""

@@ -10,8 +10,8 @@ from sinospect.classical.porosity.local_porosity import REPRESENTATIVE_SPREAD
 from sinospect.classical.porosity.porosity import Porosity
 from sinospect.report.canvas import Canvas, overlay
 from sinospect.report.charts import GREY, PALETTE, Series, chart, colour_bar, heat_map
-from sinospect.report.page import COLOURS, render
 from sinospect.report.overlays import grey_limits, slice_pictures
+from sinospect.report.page import COLOURS, render
 from sinospect.volumes.blocks import spread_depths
 
 
@@ -22,10 +22,10 @@ def _fit_charts(result: Porosity) -> list[Markup]:
     series += [Series("line", grey, counts[1:-1], name) for name, counts in result.parts.items()]
     if result.parts:
         expected = np.sum(list(result.parts.values()), axis=0)[1:-1]
-        series += [Series("line", grey, expected, "fit", "var(--ink)")]
+        series += [Series("line", grey, expected, "fit", "#1b2230")]
         misfit = Series("line", grey, 100 * (measured - expected) / bins.total)
         residuals = [chart([misfit], "grey value", "measured − fit (% of voxels)")]
-    series += [Series("marks", [result.threshold], (), "threshold", "var(--soft)")]
+    series += [Series("marks", [result.threshold], (), "threshold", "#5d687a")]
     top = 1.1 * measured.max(initial=0) or np.inf
     return [chart(series, "grey value", "voxels", top=top), *residuals]
 

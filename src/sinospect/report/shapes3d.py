@@ -44,10 +44,12 @@ def _merged(runs: Ints, shape: tuple[int, ...]) -> Ints:
 
 
 def shell(voxels: Voxels, room: float) -> tuple[Ints, Ints, Floats]:
-    """Return the sides in voxels of a grid's cells, those (n, 3) on the surface, and its normals."""
+    """Return the sides in voxels of a grid's cells, those (n, 3) on the surface, and normals."""
     spacing = np.array(voxels.spacing)
     steps = np.ceil((spacing * voxels.shape).max() / _CELLS / spacing).astype(int)
-    z, row, column = (np.arange(0, size, step) for size, step in zip(voxels.shape, steps, strict=True))
+    z, row, column = (
+        np.arange(0, size, step) for size, step in zip(voxels.shape, steps, strict=True)
+    )
     y, x = voxels.corner[1] - row[:, None], voxels.corner[2] + column
     part = np.hypot(y, x) < voxels.field_px[z, None, None]
     for table in voxels.air:
@@ -66,6 +68,8 @@ def shell(voxels: Voxels, room: float) -> tuple[Ints, Ints, Floats]:
     cells = np.argwhere(padded & ~inner)
     if len(cells) > (most := int(_MOST_POINTS * room)):
         cells = np.random.default_rng(0).choice(cells, most, replace=False)
-    ends = [[smooth[tuple((cells + way * step).T)] for step in np.eye(3, dtype=int)] for way in (-1, 1)]
+    ends = [
+        [smooth[tuple((cells + way * step).T)] for step in np.eye(3, dtype=int)] for way in (-1, 1)
+    ]
     normals = np.subtract(*ends).T / (steps * spacing)
     return steps, cells - 3, normals / np.linalg.norm(normals, axis=1, keepdims=True).clip(1e-6)

@@ -57,7 +57,7 @@ def section_traces(found: Inspection) -> tuple[dict[str, Any], dict[str, Any]]:
     return _geometry(found, order[heights], heights) | {"views": len(order)}, {
         "picture": picture(scan.integrals(rows=slice(row, row + 1))[order, 0]),
         "bands": bands,
-        "caption": f"{which}: {len(order)} views down, by angle, and {geometry.columns} columns across.",
+        "caption": f"{which}: {len(order)} views down, by angle; {geometry.columns} columns.",
     }
 
 
@@ -67,7 +67,10 @@ def _spread(views: int) -> Ints:
 
 def _geometry(found: Inspection, views: Ints, heights: Ints) -> dict[str, Any]:
     """Return what the browser needs to draw a point's trace, with each view at its height."""
-    geometry, names = found.prepared.geometry, ("center", "columns", "source_px", "center_row", "roll_rad")
+    geometry, names = (
+        found.prepared.geometry,
+        ("center", "columns", "source_px", "center_row", "roll_rad"),
+    )
     return {name: getattr(geometry, name, 0) for name in names} | {
         "angles_rad": geometry.angles_rad[views].round(5).tolist(),
         "heights": (heights + 0.5).tolist(),
@@ -90,7 +93,9 @@ def _along_paths(found: Inspection, views: Ints, count: int) -> Floats:
     """Return (defects, views, columns): in each view, the row that a defect's centre falls on."""
     scan, columns = found.prepared, found.measures.columns
     centres = np.stack([columns[f"{axis}_px"][:count] for axis in "xyz"], axis=1)
-    rows = scan.geometry.select(views).project(centres)[1].round().astype(int).clip(0, scan.count - 1)
+    rows = (
+        scan.geometry.select(views).project(centres)[1].round().astype(int).clip(0, scan.count - 1)
+    )
     images = np.empty((count, len(views), scan.geometry.columns), np.float32)
     for index, view in enumerate(views if count else ()):
         images[:, index] = scan.integrals(slice(view, view + 1))[0, rows[:, index]]

@@ -71,7 +71,11 @@ class Summary:
 
 
 def _tiles(result: Measured) -> list[tuple[str, str]]:
-    measures, px_mm, detectable = result.measures, result.measures.px_mm, result.detectable_diameter_px
+    measures, px_mm, detectable = (
+        result.measures,
+        result.measures.px_mm,
+        result.detectable_diameter_px,
+    )
     name, size = list(measures.part.items())[-1]
     _, measure, unit = name.split("_")
     extents = measures.columns["extent_px"]
@@ -80,7 +84,10 @@ def _tiles(result: Measured) -> list[tuple[str, str]]:
         (f"{figures(100 * result.void_fraction)}%", "void fraction"),
         (length(extents.max(), px_mm) if len(extents) else "–", "greatest extent"),
         (length(detectable, px_mm) if detectable else "not known", "smallest detectable void"),
-        (f"{size:,.0f}" if size >= 100 else figures(size), f"part's {measure} ({unit.replace('3', '³').replace('2', '²')})"),
+        (
+            f"{size:,.0f}" if size >= 100 else figures(size),
+            f"part's {measure} ({unit.replace('3', '³').replace('2', '²')})",
+        ),
     ]
 
 

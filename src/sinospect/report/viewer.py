@@ -59,7 +59,10 @@ class Viewer:
         measures, voxels = result.measures, result.measures.voxels
         count = min(len(measures), round(MOST_LISTED * room))
         planes = 1 if result.is_section else 3
-        views, tiles = Views(voxels.shape, 1024 if planes == 1 else 512), sheets(measures, count, planes, room)
+        views, tiles = (
+            Views(voxels.shape, 1024 if planes == 1 else 512),
+            sheets(measures, count, planes, room),
+        )
         labels = result.defect_labels
         for z in range(voxels.shape[0]):
             views.add(page := result.slices[z])
@@ -69,11 +72,20 @@ class Viewer:
         along_z, along_y, along_x = views.images
         columns, (unit, scale) = shown_columns(measures), unit_of(measures.px_mm)
         # A count or a void fraction is exceeded by all defects together, and not by any one.
-        failed = [ids for name, ids in (verdict.failed if verdict else {}).items() if name not in ("max_count", "max_void_fraction")]
+        failed = [
+            ids
+            for name, ids in (verdict.failed if verdict else {}).items()
+            if name not in ("max_count", "max_void_fraction")
+        ]
         data = {
             "count": count,
             "columns": [
-                {"name": c.name, "heading": c.heading, "decimals": c.decimals, "values": c.rounded(count)}
+                {
+                    "name": c.name,
+                    "heading": c.heading,
+                    "decimals": c.decimals,
+                    "values": c.rounded(count),
+                }
                 for c in columns
             ],
             "over": sorted({number for ids in failed for number in ids if number <= count}),
@@ -87,9 +99,13 @@ class Viewer:
             "charts": [_size_chart(measures), *([_axis_chart(measures)] if planes > 1 else [])],
         }
         drawn = min(count, _MOST_OUTLINED) if planes == 1 else 0
-        printed = [c for c in columns if c.name not in ("sphericity", "tilt", "angle", "contrast", "score")]
+        printed = [
+            c for c in columns if c.name not in ("sphericity", "tilt", "angle", "contrast", "score")
+        ]
         return cls(
-            data=data | _shapes(measures, count, room) | (_shell(measures, room) if planes > 1 else {}),
+            data=data
+            | _shapes(measures, count, room)
+            | (_shell(measures, room) if planes > 1 else {}),
             views=[
                 picture(image, grey_range(image), 1024)
                 for image in (along_z, along_y, along_x[:, ::-1])[:planes]
@@ -121,7 +137,9 @@ def _shell(measures: Measures, room: float) -> dict[str, Any]:
     return {"shellSteps": steps.tolist(), "shell": _packed(np.c_[cells, 127 * normals], "i1")}
 
 
-def _outlines(measures: Measures, count: int, finer: Sequence[Floats | None]) -> list[tuple[int, str]]:
+def _outlines(
+    measures: Measures, count: int, finer: Sequence[Floats | None]
+) -> list[tuple[int, str]]:
     _, top, left = measures.voxels.corner
     runs = [table[table[:, OWNER] < count] for table in measures.voxels.defects]
     table = by_owner(np.concatenate([np.empty((0, 5), np.int32), *runs]))
@@ -144,7 +162,9 @@ def _size_chart(measures: Measures) -> dict[str, Any]:
     extents = measures.columns["extent_px"] * scale
     least, greatest = size_range(extents)
     counts, edges = np.histogram(extents, np.geomspace(0.98 * least, 1.02 * greatest, 25))
-    return bar_chart("Size distribution", f"extent ({unit})", "defects", edges, counts, logX=True, of="extent")
+    return bar_chart(
+        "Size distribution", f"extent ({unit})", "defects", edges, counts, logX=True, of="extent"
+    )
 
 
 def _axis_chart(measures: Measures) -> dict[str, Any]:
@@ -163,6 +183,14 @@ def _axis_chart(measures: Measures) -> dict[str, Any]:
     return bar_chart("Void fraction along the axis", f"z ({unit})", "%", edges, fractions, of="z")
 
 
-def bar_chart(title: str, x: str, y: str, edges: Floats, heights: Floats, **more: Any) -> dict[str, Any]:
+def bar_chart(
+    title: str, x: str, y: str, edges: Floats, heights: Floats, **more: Any
+) -> dict[str, Any]:
     """Describe a chart that the script draws, so that it can follow the filter and the choice."""
-    return {"title": title, "x": x, "y": y, "edges": edges.tolist(), "heights": heights.tolist()} | more
+    return {
+        "title": title,
+        "x": x,
+        "y": y,
+        "edges": edges.tolist(),
+        "heights": heights.tolist(),
+    } | more

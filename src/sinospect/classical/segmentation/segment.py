@@ -122,7 +122,7 @@ class Segmentation(Measured):
             defects=Spool(batched(self.regions.void_runs())),
             air=air,
             part_voxels=part_voxels,
-            field_px=np.full(shape[0], np.inf),
+            field_px=np.full(shape[0], float(sum(self.whole_shape))),
             offset=(row, column),
         )
         return Measures.of(voxels)
