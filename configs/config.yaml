@@ -2,12 +2,14 @@ defaults:
   - _self_
   - data: paper
   - model: fast
+  - network: unet
+  - loss: builtin
   - trainer: single
   - logger: csv
   - projector: builtin
   - separation: auto
   - analysis: auto
-  - detector: sinogram
+  - detector: auto
   - experiment: quick
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
@@ -41,6 +43,7 @@ training:
   learning_rate: 0.004
   weight_decay: 0.01
   anneal: true
+  keep_best: false  # end with the stage that is best on validation data, not the last
   replay: 0
   mask_weight: 5
   workers: null  # by default none on the CPU, and the spare cores with a GPU

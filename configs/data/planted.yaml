@@ -1,4 +1,4 @@
-# Simulated defects in one's own scans of sound parts.
+# Simulated defects in one's own scans of defect-free parts.
 _target_: sinospect.datasets.planted.PlantedDataset
 root: ???
 angles: null  # such as 0:180, or a file; needed unless the scans hold their own

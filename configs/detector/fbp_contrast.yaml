@@ -1,5 +1,4 @@
 # The window, the blur and the thresholds are tuned on the validation split.
 _target_: sinospect.baselines.slices.SliceDetector
-views: null  # a number reconstructs from that many
 segment:
   _target_: sinospect.baselines.thresholds.LocalContrast

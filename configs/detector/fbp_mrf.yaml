@@ -1,4 +1,3 @@
 _target_: sinospect.baselines.slices.SliceDetector
 segment:
   _target_: sinospect.baselines.mrf.Mrf
-  method: mrf  # or any other method of `sinospect segment`

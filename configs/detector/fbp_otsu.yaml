@@ -1,4 +1,3 @@
 _target_: sinospect.baselines.slices.SliceDetector
-views: null
 segment:
   _target_: sinospect.baselines.thresholds.Otsu

@@ -5,7 +5,6 @@ defaults:
 
 detector:
   _target_: sinospect.baselines.slices.SliceDetector
-  views: null
   segment: network
 training:
   strip: [96, 96]

@@ -1,2 +1,2 @@
 # The network, then `separation` and `analysis`.
-{}
+segment: network

@@ -4,6 +4,3 @@ defaults:
 
 reconstruct:
   _target_: sinospect.baselines.sirt.Sirt
-  iterations: 100
-  views: 64
-  binning: 2

@@ -1,7 +1,8 @@
 # @package _global_
-# The packaged model on varied parts, with and without its referee.
+# The packaged model on varied parts, with and without its refinement network.
 defaults:
   - override /data: varied
+  - override /detector: sinogram
 
 name: ablate_referee
 model_file: packaged

@@ -1,5 +1,5 @@
 # @package _global_
-# The parts test with fewer photons: the packaged model, and FBP with a threshold.
+# The parts test with fewer photons: `detect`, the three stages, and two FBP baselines.
 defaults:
   - override /data: parts
 
@@ -13,5 +13,5 @@ hydra:
   sweeper:
     params:
       data.test_family.photons: 30,100,300,1000
-      detector: sinogram,fbp_contrast
+      detector: auto,sinogram,fbp_contrast,fbp_blobs
       seed: 0,1,2

@@ -1,5 +1,5 @@
 # @package _global_
-# The parts test with smaller defects: the packaged model, and FBP with a threshold.
+# The parts test with smaller defects: `detect`, the three stages, and two FBP baselines.
 defaults:
   - override /data: parts
 
@@ -13,5 +13,5 @@ hydra:
   sweeper:
     params:
       data.test_family.radius_px: "[2,2],[3,3],[5,5]"
-      detector: sinogram,fbp_contrast
+      detector: auto,sinogram,fbp_contrast,fbp_blobs
       seed: 0,1,2

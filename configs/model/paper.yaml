@@ -8,6 +8,7 @@ architecture:
   stem: [1, 1]
   skips: concat
   outputs: mask
+  raw_input: true
 features:
   _target_: sinospect.detection.features.Features
   channels: [sinogram]

@@ -1,2 +1,3 @@
-# The vote, with the model's referee if it has one; `mask_vote` for a model without path lengths.
+# The backprojected path lengths, refined if the model has a refinement network; `mask_vote` for a
+# model without path lengths.
 {}

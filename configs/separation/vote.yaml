@@ -1,3 +1,2 @@
-# The vote of the path lengths alone, without a referee.
+# The backprojected path lengths alone, without a refinement network.
 _target_: sinospect.detection.separation.paths.PathBackprojection
-floor: 0.12

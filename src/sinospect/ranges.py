@@ -9,6 +9,8 @@ from typing import Any, get_args, get_origin
 from sinospect.errors import InputError
 
 SEEDS = 0, 2**63 - 1
+MOST_HELD_VALUES = 2**34
+"""The most values of sinograms that a training keeps in memory: 64 GB."""
 _KINDS = {int: Integral, float: Real, bool: int, str: str, NoneType: NoneType}
 
 
@@ -44,6 +46,11 @@ def check_value(name: str, value: Any, kind: Any, span: tuple[float, float] | No
     if span and not all(span[0] <= number <= span[1] for number in numbers):
         least, most = (format(end, "," if isinstance(end, int) else "g") for end in span)
         raise InputError(f"{shown}; it takes numbers from {least} to {most}")
+
+
+def check_count(what: str, count: int, most: int = MOST_HELD_VALUES) -> None:
+    if count > most:
+        raise InputError(f"{what} come to {count:,} values, over the limit of {most:,}; lower them")
 
 
 def as_tuples(value: Any) -> Any:

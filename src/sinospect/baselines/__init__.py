@@ -1,1 +1,1 @@
-"""The rivals: the paper's stages, and detectors that reconstruct and then segment."""
+"""The baselines: the paper's stages, and detectors that reconstruct and then segment."""

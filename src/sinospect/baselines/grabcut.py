@@ -14,6 +14,7 @@ from sinospect.classical.grabcut.boxes import Box
 from sinospect.classical.grabcut.grabcut import opencv_cut
 from sinospect.classical.grabcut.markers import reconstruct, regional_maxima, simplify
 from sinospect.classical.grey import to_bytes
+from sinospect.ranges import check_fields
 from sinospect.simulation.sample import Sample
 
 
@@ -30,6 +31,15 @@ class MarkedGrabCut:
     contrasts: tuple[float, float] = (0.4, 0.4)
     blur_px: float = 1.0
     iterations: int = 5
+
+    def __post_init__(self) -> None:
+        check_fields(
+            self,
+            radius_px=(1, 4096),
+            largest_px=(1.0, 4096.0),
+            blur_px=(0.01, 100.0),
+            iterations=(1, 10**5),
+        )
 
     def __call__(self, image: Floats) -> Floats:
         image = cv2.GaussianBlur(image, (0, 0), self.blur_px)

@@ -8,6 +8,7 @@ from sinospect.arrays import Floats, Ints
 from sinospect.defects import Trace
 from sinospect.detection.evidence import Evidence
 from sinospect.detection.separation.mask_runs import Runs
+from sinospect.ranges import check_fields
 from sinospect.tomography.geometry import ParallelBeam
 
 _LEAST_PATH = 5
@@ -82,6 +83,9 @@ class SkeletonHough:
 
     tolerance_px: float = 2.0
     least_share: float = 0.03
+
+    def __post_init__(self) -> None:
+        check_fields(self, tolerance_px=(0.0, 4096.0), least_share=(0.0, 1.0))
 
     def __call__(self, evidence: Evidence) -> list[Trace]:
         geometry, runs = evidence.geometry, Runs.of(evidence.mask)

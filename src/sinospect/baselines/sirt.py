@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from sinospect.arrays import Floats
+from sinospect.ranges import check_fields
 from sinospect.tomography.backprojection import Backprojector
 from sinospect.tomography.geometry import Grid, ParallelBeam
 from sinospect.tomography.projection import project
@@ -19,6 +20,9 @@ class Sirt:
     iterations: int = 100
     views: int = 64
     binning: int = 2
+
+    def __post_init__(self) -> None:
+        check_fields(self, iterations=(1, 10**5), views=(2, 8192), binning=(1, 16))
 
     def __call__(self, sinogram: Floats, geometry: ParallelBeam) -> Floats:
         data, few = rescale(*fold(sinogram, geometry, self.views), self.binning)

@@ -2,16 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sinospect.arrays import Floats
 from sinospect.defects import KINDS, Defect, Detections, Trace
 from sinospect.detection.analysis.border import levels
+from sinospect.ranges import check_fields
 from sinospect.tomography.backprojection import fbp
 from sinospect.tomography.geometry import Grid, ParallelBeam
 from sinospect.tomography.outlines import area, cover, outlines_above_zero
 from sinospect.tomography.rebinning import fold
+
+if TYPE_CHECKING:  # it loads torch
+    from sinospect.detection.model import Model
 
 Segmenter = Callable[[Floats], Floats]
 """Turns a slice into (2, rows, columns): positive within voids, and within inclusions.
@@ -31,6 +36,13 @@ class SliceDetector:
     reconstruct: Callable[[Floats, ParallelBeam], Floats] = fbp
     views: int | None = None
     radius_px: tuple[float, float] = (2.5, 70)
+
+    def __post_init__(self) -> None:
+        check_fields(self, ["radius_px"], views=(2, 8192), radius_px=(0.0, 8192.0))
+
+    def with_model(self, model: "Model") -> "SliceDetector":
+        """Return the detector whose segmenter is a network that was trained on slices."""
+        return replace(self, segment=model.segment_slice)
 
     def __call__(self, sinogram: Floats, geometry: ParallelBeam) -> Detections:
         image = self.image(sinogram, geometry)

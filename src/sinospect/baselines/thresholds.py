@@ -13,6 +13,7 @@ from sinospect.arrays import Floats
 from sinospect.baselines.slices import SliceDetector
 from sinospect.defects import KINDS
 from sinospect.evaluation.matching import match
+from sinospect.ranges import check_fields
 from sinospect.simulation.sample import Sample
 from sinospect.tomography.outlines import disc
 
@@ -24,6 +25,9 @@ class Otsu:
     """Three classes: air and voids, the host, and inclusions if that class stands apart."""
 
     blur_px: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_fields(self, blur_px=(0.01, 100.0))
 
     def __call__(self, image: Floats) -> Floats:
         image = cv2.GaussianBlur(image, (0, 0), self.blur_px)
@@ -45,6 +49,9 @@ class LocalContrast:
     blur_px: float = 1.0
     window_px: int = 120
     thresholds: tuple[float, float] = (0.5, 0.5)
+
+    def __post_init__(self) -> None:
+        check_fields(self, blur_px=(0.01, 100.0), window_px=(8, 1000))
 
     def __call__(self, image: Floats) -> Floats:
         return self._fields(self._contrast(image))

@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from sinospect.arrays import Floats, Mask
+from sinospect.ranges import SEEDS, check_count, check_fields
 from sinospect.simulation.magic_cube import SIZE, magic_cube_slice
 from sinospect.simulation.paper_defects import PaperDefects, in_view
 from sinospect.simulation.physics import Physics
@@ -39,6 +40,9 @@ class MagicCubes:
 
     seed: int = 0
 
+    def __post_init__(self) -> None:
+        check_fields(self, seed=SEEDS)
+
     def get(self, split: Split, index: int) -> Background:
         image, cube = magic_cube_slice(generator(split, self.seed, index, 0))
         return Background(image, cube, f"{split}-{index}")
@@ -63,6 +67,12 @@ class PaperDataset:
     photons: float | None = None
     projector: Projector = project
     root: str | None = None
+
+    def __post_init__(self) -> None:
+        check_fields(
+            self, seed=SEEDS, views=(2, 8192), photons=(1.0, 1e15), training_backgrounds=(1, 10**6)
+        )
+        check_count("the backgrounds", self.training_backgrounds * self.views * SIZE)
 
     @cached_property
     def geometry(self) -> ParallelBeam:

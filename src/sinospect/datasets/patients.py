@@ -14,6 +14,7 @@ from sinospect.datasets.splits import LeftOut, commonest, share_out
 from sinospect.errors import InputError, naming
 from sinospect.io.files import is_dicom, reading
 from sinospect.io.volumes import open_volume
+from sinospect.ranges import SEEDS, check_fields
 from sinospect.simulation.magic_cube import SIZE
 from sinospect.simulation.paper_defects import in_view
 from sinospect.simulation.sample import Split, generator
@@ -86,6 +87,9 @@ class Patients:
     root: str
     seed: int = 0
     _left_out: LeftOut = field(default_factory=LeftOut, init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        check_fields(self, seed=SEEDS)
 
     @cached_property
     def splits(self) -> dict[Split, list[tuple[str, tuple[Path, ...]]]]:

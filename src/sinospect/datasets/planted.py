@@ -1,4 +1,4 @@
-"""Simulated defects, planted in the user's own scans of sound parts."""
+"""Simulated defects, planted in the user's own scans of defect-free parts."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -16,6 +16,9 @@ from sinospect.errors import InputError, naming
 from sinospect.io.folders import natural_key
 from sinospect.io.scans import SCAN_SUFFIXES
 from sinospect.io.series import files_named
+from sinospect.ranges import SEEDS, check_fields
+from sinospect.scans.options import ScanOptions
+from sinospect.scans.projections import Projections
 from sinospect.scans.rows import Rows, contrast
 from sinospect.scans.source import Source
 from sinospect.simulation.flaws import STYLE_ODDS, STYLES, FreeSpace, random_shape
@@ -31,7 +34,7 @@ _MOST_VIEWS = 512
 
 
 @dataclass(frozen=True, eq=False)
-class SoundPart:
+class CleanPart:
     """Clean line integrals, and a coarse map of the attenuation where there is material."""
 
     name: str
@@ -41,7 +44,7 @@ class SoundPart:
     grid: Grid
 
     @classmethod
-    def of(cls, name: str, sinogram: Floats, geometry: ParallelBeam) -> "SoundPart":
+    def of(cls, name: str, sinogram: Floats, geometry: ParallelBeam) -> "CleanPart":
         sinogram, geometry = fold(sinogram, geometry, _MOST_VIEWS)
         grid = Grid.centred(int(geometry.reach), int(geometry.reach), step=2.0)
         image = cv2.medianBlur(fbp(sinogram, geometry, grid, blur=2.0), 5)
@@ -80,8 +83,20 @@ class PlantedDataset(Source):
     rehearsal: float = 0.25
     seed: int = 0
 
+    def __post_init__(self) -> None:
+        check_fields(
+            self,
+            ("defects", "radius_px", "contrast"),
+            defects=(0, 1000),
+            radius_px=(0.1, 4096.0),
+            contrast=(0.0, 1000.0),
+            blur_px=(0.01, 100.0),
+            rehearsal=(0.0, 1.0),
+            seed=SEEDS,
+        )
+
     @cached_property
-    def _parts(self) -> dict[Split, list[SoundPart]]:
+    def _parts(self) -> dict[Split, list[CleanPart]]:
         files, faults = [], []
         for path in self._paths():
             try:
@@ -105,19 +120,21 @@ class PlantedDataset(Source):
             return sorted(paths, key=natural_key)
         raise InputError(f"{self.root}: it holds no scans; give data.root a folder of them")
 
-    def _read(self, path: Path) -> list[SoundPart]:
+    def _read(self, path: Path) -> list[CleanPart]:
         with naming(path):
             recording = self.open(path)
-            rows = Rows(recording.data, **recording.options)
+            options = dict(recording.options)
+            angles = options.pop("angles")
+            rows = Rows(Projections(recording.data, ScanOptions(**options)), angles)
             scans = [rows[row] for row in rows.used[:: -(-len(rows.used) // _MOST_ROWS)]]
             least = 0.3 * max(contrast(scan.integrals) for scan in scans)
             return [
-                SoundPart.of(path.name, scan.parallel, scan.parallel_geometry)
+                CleanPart.of(path.name, scan.parallel, scan.parallel_geometry)
                 for scan in scans
                 if contrast(scan.integrals) > least
             ]
 
-    def _plant(self, part: SoundPart, rng: np.random.Generator, count: int) -> Sample:
+    def _plant(self, part: CleanPart, rng: np.random.Generator, count: int) -> Sample:
         space, flaws = FreeSpace(part.levels, part.grid), []
         for _ in range(count):
             style, radius = rng.choice(STYLES, p=STYLE_ODDS), log_uniform(rng, *self.radius_px)

@@ -19,6 +19,7 @@ from sinospect.io.files import reading
 from sinospect.io.images import ARRAY_SUFFIXES, read_array, write_masks
 from sinospect.io.results import to_json, write_whole
 from sinospect.io.tables import COLUMNS, defect_row, number_in, read_table, write_table
+from sinospect.ranges import check_fields
 from sinospect.scans.checks import MOST_COLUMNS, check_angles, check_sinogram
 from sinospect.simulation.sample import Flaw, Sample, Split, label
 from sinospect.tomography.geometry import ParallelBeam
@@ -84,6 +85,9 @@ def _outline(defect: Defect, trace: Trace) -> dict[str, str]:
 @dataclass(frozen=True)
 class SavedDataset:
     root: str
+
+    def __post_init__(self) -> None:
+        check_fields(self)
 
     @cached_property
     def _folder(self) -> Path:

@@ -6,7 +6,7 @@ from sinospect.arrays import Floats, Mask
 from sinospect.tomography.geometry import ParallelBeam
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Evidence:
     """The rays that cross a defect, in a geometry that may hold fewer views than the scan.
 
@@ -20,3 +20,7 @@ class Evidence:
     geometry: ParallelBeam
     mask: Mask
     paths: Floats | None = None
+
+    def __repr__(self) -> str:
+        paths = "" if self.paths is None else ", with path lengths"
+        return f"Evidence({self.mask.mean():.1%} of {self.mask.shape} rays marked{paths})"

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
@@ -30,6 +31,9 @@ class Architecture:
     coarser than the input, and a sub-pixel head restores the size. `skips` is "concat" or "add".
     `outputs` is "mask" (a logit), "mask+paths" (then path lengths in px, through voids and
     through inclusions) or "shares" (the logits of each cell's share of void and of inclusion).
+
+    With `raw_input`, the first convolution is made for faint detail on a large level, as in a raw
+    sinogram: its filters start as differences, extend the input's edges, and compute in fp32.
     """
 
     widths: tuple[int, ...]
@@ -38,6 +42,7 @@ class Architecture:
     stem: tuple[int, int] = (1, 1)
     skips: str = "concat"
     outputs: str = "mask"
+    raw_input: bool = False
 
     def __post_init__(self) -> None:
         check_fields(self, widths=(1, 2048), encoder=(1, 16), decoder=(1, 16), stem=(1, 32))
@@ -123,6 +128,19 @@ class Block(nn.Module):
         return torch.relu_(features if self.norm is None else self.norm(features))
 
 
+class RawBlock(Block):
+    """The first block of an Architecture with `raw_input`."""
+
+    def __init__(self, convolution: nn.Conv2d) -> None:
+        super().__init__(convolution)
+        convolution.padding_mode = "replicate"
+        convolution.weight.data -= convolution.weight.data.mean((2, 3), keepdim=True)
+
+    def forward(self, features: Tensor) -> Tensor:
+        with torch.autocast(features.device.type, enabled=False):
+            return super().forward(features)
+
+
 class UNet(Network):
     def __init__(self, architecture: Architecture, channels: int) -> None:
         super().__init__(architecture.outputs, architecture.multiple)
@@ -141,6 +159,11 @@ class UNet(Network):
             first = nn.Conv2d(channels, widths[0], kernel, stem, padding, bias=False)
             self.stem, channels = Block(first), widths[0]
         self.encoder = nn.ModuleList(map(stack, (channels, *widths), widths, architecture.encoder))
+        if architecture.raw_input and isinstance(self.stem, Block):
+            self.stem = RawBlock(self.stem.convolution)
+        elif architecture.raw_input:
+            finest: Any = self.encoder[0]
+            finest[0] = RawBlock(finest[0].convolution)
         self.up = nn.ModuleList(nn.ConvTranspose2d(b, a, 2, 2) for a, b in pairwise(widths))
         joined = [width * (2 if architecture.skips == "concat" else 1) for width in widths]
         self.decoder = nn.ModuleList(map(stack, joined, widths, architecture.decoder))

@@ -3,7 +3,6 @@
 import pkgutil
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -16,7 +15,6 @@ Named = str | Callable[..., nn.Module]
 """A class, or its name as in "module.Class"."""
 
 
-@dataclass(frozen=True)
 class OwnClass:
     """A class and the keywords of its constructor.
 
@@ -24,8 +22,8 @@ class OwnClass:
     module of torch's, as in a config.
     """
 
-    factory: Callable[..., Any]
-    settings: dict[str, Any] = field(default_factory=dict)
+    def __init__(self, factory: Callable[..., Any], settings: dict[str, Any]) -> None:
+        self.factory, self.settings = factory, settings
 
     def __call__(self, **more: Any) -> Any:
         try:
@@ -45,17 +43,17 @@ class OwnClass:
     def from_json(cls, stored: dict[str, Any], named: Sequence[Named]) -> Self:
         """Take the class from those that the caller has `named`. Its module may have moved."""
         wanted = stored["class"]
-        for each in named:
+        for each in map(imported, named):
             if _last_part(name_of(each)) == _last_part(wanted):
-                return cls(imported(each), dict(stored["settings"]))
+                return cls(each, dict(stored["settings"]))
         raise InputError(
             f"it was made with the class {wanted!r}, and a model file imports nothing; "
             f"if you trust that code, name it with --network {wanted} (in Python, network=...)"
         )
 
 
-def name_of(named: Named) -> str:
-    return named if isinstance(named, str) else f"{named.__module__}.{named.__qualname__}"
+def name_of(factory: Any) -> str:
+    return f"{factory.__module__}.{getattr(factory, '__qualname__', factory)}"
 
 
 def imported(named: Named) -> Any:
@@ -74,7 +72,7 @@ def imported(named: Named) -> Any:
 
 
 def _last_part(name: str) -> str:
-    return name.replace(":", ".").rpartition(".")[2]
+    return name.rpartition(".")[2]
 
 
 def _built(value: Any) -> Any:

@@ -13,8 +13,8 @@ from sinospect.arrays import Floats, Mask
 from sinospect.defects import DEFAULT_MIN_SCORE, Detections, Detector, Trace
 from sinospect.detection.detector import Separation, SinogramDetector
 from sinospect.detection.evidence import Evidence
-from sinospect.detection.multiscale import Multiscale
 from sinospect.errors import InputError
+from sinospect.evaluation.ideal import ideal_recall
 from sinospect.evaluation.matching import distance
 from sinospect.evaluation.outcome import Outcome, judge
 from sinospect.evaluation.pod import fit_pod
@@ -36,7 +36,7 @@ class Case:
     outcome: Outcome
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Evaluation:
     """`metrics` is what metrics.json holds. `radii` and `hit` have an entry for each defect."""
 
@@ -44,6 +44,10 @@ class Evaluation:
     worst: list[Case]
     radii: Floats
     hit: Mask
+
+    def __repr__(self) -> str:
+        metrics = self.metrics
+        return f"Evaluation({metrics['sinograms']} sinograms, {metrics['correct']:.1%} correct)"
 
 
 def evaluate(
@@ -59,18 +63,18 @@ def evaluate(
     The later stages of the `others` are scored on the detector's own evidence. With
     `true_evidence`, all later stages are also scored alone, on the true mask and path lengths.
     """
-    outcomes, columns = [], 0
+    outcomes, columns, ideal = [], 0, list[float]()
     stages: dict[tuple[str, str], list[Outcome]] = defaultdict(list)
     worst: list[tuple[tuple[float, float], int, Case]] = []
     for index, sample in enumerate(samples):
-        used = _at_its_own_scale(detector, sample)
-        detections, outcome, evidence = _run(used, sample, min_score)
+        detections, outcome, evidence = _run(detector, sample, min_score)
         outcomes.append(outcome)
         columns = sample.geometry.columns
-        if evidence is not None and isinstance(used, SinogramDetector):
+        ideal.extend(ideal_recall(sample))
+        if evidence is not None and isinstance(detector, SinogramDetector):
             trials = [("predicted", name, other) for name, other in (others or {}).items()]
             if true_evidence:
-                trials += [("true", *each) for each in {"own": used, **(others or {})}.items()]
+                trials += [("true", *each) for each in {"own": detector, **(others or {})}.items()]
             separated: dict[tuple[str, Separation], list[Trace]] = {}
             for source, name, later in trials:
                 given = evidence if source == "predicted" else _true_evidence(sample)
@@ -89,6 +93,7 @@ def evaluate(
     hit = np.array([k in dict(o.pairs) for o in outcomes for k in range(len(o.truth))], dtype=bool)
     all_scans = outcomes + [_run(detector, sample, min_score)[1] for sample in clean]
     metrics: dict[str, Any] = summarise(outcomes, columns) | {
+        "ideal_recall": float(np.mean(ideal)) if ideal else np.nan,
         "clean_scans": sum(not outcome.truth for outcome in all_scans),
         "false_calls_per_clean_scan": false_calls_per_clean_scan(all_scans),
         "precision_recall": precision_recall_curve(outcomes),
@@ -97,13 +102,6 @@ def evaluate(
     for (source, name), results in stages.items():
         metrics.setdefault(f"from_{source}_evidence", {})[name] = summarise(results, columns)
     return Evaluation(metrics=metrics, worst=[entry[2] for entry in worst], radii=radii, hit=hit)
-
-
-def _at_its_own_scale(detector: Detector, sample: Sample) -> Detector:
-    """A scan that needs no rescaling goes straight to the stages, whose evidence is then scored."""
-    if isinstance(detector, Multiscale) and detector.factors(sample.geometry) == [1]:
-        return detector.detector
-    return detector
 
 
 def _run(

@@ -1,15 +1,21 @@
 """Pairing detections with true defects."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 
 from sinospect.defects import Defect
 
 
+def _centre(defect: Defect) -> tuple[float, float, float]:
+    return defect.x_px, defect.y_px, defect.z_px
+
+
 def distance(one: Defect, other: Defect) -> float:
-    return float(np.hypot(one.x_px - other.x_px, one.y_px - other.y_px))
+    return math.dist(_centre(one), _centre(other))
 
 
 def match(truth: Sequence[Defect], found: Sequence[Defect]) -> list[tuple[int, int]]:
@@ -17,11 +23,10 @@ def match(truth: Sequence[Defect], found: Sequence[Defect]) -> list[tuple[int, i
 
     A pair is of one kind, and within max(2 px, half the true radius).
     """
-    never = 1e9
-    cost = np.full((len(truth), len(found)), never)
-    for i, true in enumerate(truth):
-        for j, other in enumerate(found):
-            if true.kind == other.kind and distance(true, other) <= max(2, true.radius_px / 2):
-                cost[i, j] = distance(true, other)
-    pairs = zip(*linear_sum_assignment(cost), strict=True)
-    return [(int(i), int(j)) for i, j in pairs if cost[i, j] < never]
+    if not (truth and found):
+        return []
+    distances = cdist(list(map(_centre, truth)), list(map(_centre, found)))
+    alike = np.array([[true.kind] for true in truth]) == [other.kind for other in found]
+    allowed = alike & (distances <= [[max(2, true.radius_px / 2)] for true in truth])
+    pairs = zip(*linear_sum_assignment(np.where(allowed, distances, 1e9)), strict=True)
+    return [(int(i), int(j)) for i, j in pairs if allowed[i, j]]

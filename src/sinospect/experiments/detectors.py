@@ -14,13 +14,14 @@ from sinospect.detection.detector import (
     SinogramDetector,
     best_analysis,
     best_separation,
-    default_detector,
 )
 from sinospect.errors import InputError
 from sinospect.experiments.build import build
 from sinospect.experiments.folder import MODEL, RunFolder
+from sinospect.inspection.detect import DefaultDetector
+from sinospect.simulation.sample import Sample
 
-if TYPE_CHECKING:  # a rival without a network loads no torch
+if TYPE_CHECKING:  # a baseline without a network loads no torch
     from sinospect.detection.model import Model
 
 
@@ -30,25 +31,31 @@ def needs_model(cfg: DictConfig) -> bool:
 
 def check_detector(cfg: DictConfig) -> None:
     """Refuse a bad setting of the later stages, before a training that would precede them."""
-    build(cfg, "detector")
+    if "_target_" in cfg.detector:
+        build(cfg, "detector")
+    elif unknown := set(cfg.detector) - {"segment"}:
+        raise InputError(
+            f"detector.{unknown.pop()!s} is a setting of no class; "
+            "choose one with detector=NAME or detector._target_=module.Class"
+        )
     for stages in (cfg, *cfg.evaluation.other_stages.values()):
         build(stages, "separation")
         build(stages, "analysis")
 
 
 def load_model(cfg: DictConfig, folder: RunFolder) -> "Model":
-    import torch
-
-    from sinospect.experiments.train import trained_model
+    """Open the run's model. Naming a user's class in the config lets a file be opened with it."""
+    from sinospect.detection.model import PACKAGED, Model
 
     if cfg.model_file is None and not (folder / MODEL).exists():
         raise InputError(
             f"{folder.path}: it holds no model; give the output_dir of a training, "
             "or model_file=FILE, or model_file=packaged"
         )
-    model = trained_model(cfg.model_file or str(folder / MODEL)).eval()
-    on_cuda = torch.cuda.is_available() and cfg.trainer.accelerator != "cpu"
-    return model.cuda() if on_cuda else model
+    path = PACKAGED if cfg.model_file == "packaged" else cfg.model_file or folder / MODEL
+    targets = [(cfg.get(group) or {}).get("_target_") for group in ("network", "model")]
+    named = [each for each in targets if each and not each.startswith("sinospect.")]
+    return Model.load(path, named, "cpu" if cfg.trainer.accelerator == "cpu" else "auto")
 
 
 def sinogram_detector(stages: DictConfig, model: "Model") -> SinogramDetector:
@@ -61,18 +68,22 @@ def sinogram_detector(stages: DictConfig, model: "Model") -> SinogramDetector:
 
 
 def make_detector(cfg: DictConfig, model: "Model | None", dataset: Dataset) -> Detector:
-    if model is not None and not cfg.detector:
-        if isinstance(dataset, PlantedDataset) and not (cfg.separation or cfg.analysis):
-            return default_detector(model)  # the scores are to foretell what `detect` finds
+    if model is not None and "_target_" not in cfg.detector:
+        as_detect = model.scorers or isinstance(dataset, PlantedDataset)
+        if as_detect and not (cfg.detector or cfg.separation or cfg.analysis):
+            return DefaultDetector(model)  # the scores are to foretell what `detect` finds
         return sinogram_detector(cfg, model)
     detector = build(cfg, "detector")
     if model is not None:
-        return replace(detector, segment=model.segment_slice)
+        return detector.with_model(model)
     if isinstance(detector, SliceDetector) and hasattr(detector.segment, "tuned"):
-        if isinstance(dataset, PartsDataset):  # a fair rival is tuned on parts like the test's
-            dataset = replace(dataset, family=dataset.test_family)
-        samples = list(dataset.samples("val"))
-        if not samples:
-            raise InputError("this detector is tuned on validation data; add some")
-        return replace(detector, segment=detector.segment.tuned(detector, samples))
-    return detector
+        return replace(detector, segment=detector.segment.tuned(detector, _validation(dataset)))
+    return detector.tuned(_validation(dataset)) if hasattr(detector, "tuned") else detector
+
+
+def _validation(dataset: Dataset) -> list[Sample]:
+    if isinstance(dataset, PartsDataset):  # a fair baseline is tuned on parts like the test's
+        dataset = replace(dataset, family=dataset.test_family)
+    if samples := list(dataset.samples("val")):
+        return samples
+    raise InputError("this detector is tuned on validation data; add some")

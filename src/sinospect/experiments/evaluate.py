@@ -14,9 +14,10 @@ from sinospect.experiments.detectors import (
     needs_model,
     sinogram_detector,
 )
-from sinospect.experiments.folder import METRICS, REPORT, RunFolder
+from sinospect.experiments.folder import LOGS, METRICS, REPORT, RunFolder
 from sinospect.io.results import to_json, write_whole
 from sinospect.report.run import run_plots, run_report
+from sinospect.training.curves import read_curves
 
 
 def evaluate(
@@ -35,7 +36,7 @@ def evaluate(
         cfg.evaluation.true_evidence,
         {name: sinogram_detector(others[name], model) for name in others} if model else None,
     )
-    plots = run_plots(evaluation, folder.curves())
+    plots = run_plots(evaluation, read_curves(folder / LOGS))
     config = OmegaConf.to_yaml(cfg, resolve=True)
     write_whole(output / REPORT, run_report(cfg.name, evaluation, plots, config))
     context = {"trained_for": model and model.trained_for, "config": plain(cfg)}

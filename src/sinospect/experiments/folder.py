@@ -1,12 +1,7 @@
 """A run folder: what it holds, and how new results take the place of old ones."""
 
-import csv
 import json
-import os
 import platform
-import shutil
-import tempfile
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -14,12 +9,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
 from omegaconf import DictConfig, OmegaConf
 
 from sinospect import __version__
 from sinospect.errors import InputError
 from sinospect.experiments.build import plain
-from sinospect.io.results import move_all_or_none, to_json, write_whole
+from sinospect.experiments.upgrade import same_settings, upgraded, upgraded_override
+from sinospect.io.results import exchange, hidden_in, to_json, write_whole
 
 CONFIG, RECORD, CHECKPOINTS, LOGS = "config.yaml", "run.json", "checkpoints", "logs"
 MODEL, REPORT, METRICS = "model.safetensors", "report.html", "metrics.json"
@@ -38,18 +35,8 @@ def recipe(cfg: DictConfig) -> dict[str, Any]:
     for key in ("sizes", "test_family", "projector", *["defects"] * ("training_defects" in data)):
         data.pop(key, None)
     chosen = {key: settings[key] for key in ("seed", "data", "model", "training")}
+    chosen |= {key: settings[key] for key in ("network", "loss") if settings.get(key)}
     return chosen | {"devices": settings["trainer"]["devices"]}
-
-
-def _essence(settings: Any) -> Any:
-    """Drop what changes no result. A setting that is off may be newer than the folder."""
-    if not isinstance(settings, dict):
-        return settings
-    return {
-        key: _essence(value)
-        for key, value in settings.items()
-        if not (value is None or value is False or key in ("output_dir", "overwrite", "step"))
-    }
 
 
 @dataclass(frozen=True)
@@ -75,7 +62,26 @@ class RunFolder:
         )
 
     def trained_with(self, cfg: DictConfig) -> bool:
-        return _essence(self.record.get("recipe")) == _essence(recipe(cfg))
+        return same_settings(self.record.get("recipe"), recipe(cfg))
+
+    def as_begun(self, cfg: DictConfig, overrides: Sequence[str]) -> DictConfig | None:
+        """Return the config of a training that an earlier version began here with `overrides`.
+
+        The defaults may have changed since, and the same command must still carry on with it.
+        """
+        record = self.record
+        if "recipe" not in record or not record.get("inherited", "id" not in record):
+            return None
+        then, now = (
+            {upgraded_override(each).lstrip("+") for each in line}
+            for line in (record["overrides"], overrides)
+        )
+        if then != now:
+            return None
+        settings, stored = plain(cfg), upgraded(record["recipe"])
+        stored["training"]["workers"] = settings["training"]["workers"]
+        stored["data"] = settings["data"] | stored["data"]
+        return DictConfig(settings | {key: stored[key] for key in ("data", "model", "training")})
 
     def holds_result_of(self, cfg: DictConfig) -> bool:
         """Say whether the config's step has been done here, with the same settings."""
@@ -84,7 +90,7 @@ class RunFolder:
             # config.yaml stays that of the training, whatever is evaluated later.
             settings = json.loads(mark.read_bytes()).get("config") if mark.name == METRICS else None
             settings = settings or OmegaConf.to_container(OmegaConf.load(self / CONFIG))
-            return mark.exists() and _essence(settings) == _essence(plain(cfg))
+            return mark.exists() and same_settings(settings, plain(cfg))
         return False
 
     def describe(self, cfg: DictConfig, overrides: Sequence[str], **more: Any) -> None:
@@ -104,45 +110,29 @@ class RunFolder:
                 )
 
     @contextmanager
-    def named_in_errors(self) -> Iterator[None]:
-        """Name this folder for a failed write, whose own file may be hidden, gone or unknown."""
+    def locked(self) -> Iterator[None]:
+        """Refuse a folder that another run is at work in. A lock ends with its process."""
+        lock = FileLock(self / ".lock", timeout=0)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError(
+                f"{self.path}: another run is at work in this folder; "
+                "wait for it to end, or choose another output_dir"
+            ) from None
         try:
             yield
-        except OSError as error:
-            if error.filename and not Path(str(error.filename)).is_relative_to(self.path):
-                raise
-            cause = error.strerror or f"a write failed ({error})"
-            raise OSError(error.errno, cause, str(self.path)) from error
+        finally:
+            with suppress(OSError):
+                Path(lock.lock_file).unlink()
+            lock.release()
 
     @contextmanager
     def scratch(self) -> Iterator["RunFolder"]:
         """Lend a hidden folder within this one."""
-        path = Path(tempfile.mkdtemp(prefix=".partial-", dir=self.path))
-        try:
+        with hidden_in(self.path) as path:
             yield RunFolder(path)
-        finally:
-            shutil.rmtree(path, ignore_errors=True)
 
     def take(self, source: "RunFolder", names: Sequence[str]) -> None:
-        """Replace the entries `names` with those of `source`: all of them, or after an error none.
-
-        The last name leaves first and arrives last. An entry that `source` lacks is removed.
-        """
-        with self.scratch() as old:
-            moves = [(self / name, old / str(k)) for k, name in enumerate(reversed(names))]
-            moves += [(source / name, self / name) for name in names]
-            move_all_or_none([move for move in moves if os.path.lexists(move[0])])
-
-    def curves(self) -> dict[str, list[tuple[float, float]]]:
-        """Return the logged losses and IoUs, over all the sittings of the training."""
-        points: dict[str, dict[int, float]] = defaultdict(dict)
-        logs = (self / LOGS).glob("version_*/metrics.csv")
-        for path in sorted(logs, key=lambda log: (len(log.parent.name), log.parent.name)):
-            # A log that a kill or a full disk cut short is good as far as it goes.
-            with suppress(ValueError, TypeError, KeyError, csv.Error):
-                for row in csv.DictReader(path.read_text().splitlines()):
-                    for name, value in row.items():
-                        if value and str(name).startswith(("train_", "val_")):
-                            step, number = int(row["step"]) + 1, float(value)
-                            points[name][step] = number
-        return {name: sorted(values.items()) for name, values in points.items()}
+        """Replace the entries `names` with those of `source`: all, or after an error none."""
+        exchange(self.path, source.path, names)

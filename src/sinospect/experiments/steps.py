@@ -6,9 +6,11 @@ what it needs when it runs, as torch and Lightning take seconds to load.
 
 import shlex
 import shutil
+import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 from tqdm import tqdm
@@ -42,7 +44,7 @@ def perform(
     `peers` are other jobs of a sweep, which may have trained the same model already.
     """
     check_settings(cfg)
-    with folder.named_in_errors():
+    with folder.locked():
         if cfg.study is not None:
             _study(cfg, folder, overrides)
         elif cfg.step == "simulate":
@@ -105,6 +107,8 @@ def _train_and_evaluate(
     evaluates = cfg.step != "train"
     if not (trains or evaluates):
         raise InputError("with this detector or a model_file, there is nothing to train")
+    begun = folder.as_begun(cfg, overrides) if trains and not cfg.overwrite else None
+    cfg = begun or cfg
     if not cfg.overwrite:
         if trains and not folder.trained_with(cfg):
             folder.refuse_existing((*TRAINED, *SCORED), "it comes from other settings")
@@ -115,9 +119,11 @@ def _train_and_evaluate(
         dataset.samples("test")  # a saved set checks its labels here, before any training
 
     work = RunFolder(folder / _REPLACEMENT) if trains and cfg.overwrite else folder
-    with tracking(cfg, folder) as tracker:
+    # A training that carries on keeps its name, and with it its W&B run.
+    run_id = (trains and work.trained_with(cfg) and work.record.get("id")) or uuid.uuid4().hex[:12]
+    with tracking(cfg, folder, run_id) as tracker:
         if trains:
-            with _training_in(work, cfg, overrides):
+            with _training_in(work, cfg, overrides, id=run_id, inherited=bool(begun)):
                 if not ((work / MODEL).exists() or _copy_model(cfg, peers, work)):
                     from sinospect.experiments.train import train
 
@@ -150,7 +156,9 @@ def _scores(cfg: DictConfig, folder: RunFolder, overrides: Sequence[str]) -> Ite
 
 
 @contextmanager
-def _training_in(work: RunFolder, cfg: DictConfig, overrides: Sequence[str]) -> Iterator[None]:
+def _training_in(
+    work: RunFolder, cfg: DictConfig, overrides: Sequence[str], **more: Any
+) -> Iterator[None]:
     """Describe a training. One that ends before its first checkpoint leaves nothing behind."""
     hidden = work.path.name == _REPLACEMENT
     if hidden and work.path.exists() and not work.trained_with(cfg):
@@ -158,7 +166,7 @@ def _training_in(work: RunFolder, cfg: DictConfig, overrides: Sequence[str]) -> 
     work.path.mkdir(exist_ok=True)
     before = {name: (work / name).read_bytes() for name in DESCRIBING if (work / name).exists()}
     try:
-        work.describe(cfg, overrides, recipe=recipe(cfg))
+        work.describe(cfg, overrides, recipe=recipe(cfg), **more)
         yield
     except BaseException:
         if not ((work / MODEL).exists() or any((work / CHECKPOINTS).glob("*.ckpt"))):

@@ -14,9 +14,9 @@ from sinospect.io.results import to_json, write_whole
 JOB = "job.json"
 SUMMARISED = (
     *("iou", "correct", "defect_recall", "defect_precision", "position_px", "radius_error"),
-    *("false_calls_per_clean_scan", "seconds_per_sinogram"),
+    *("false_calls_per_clean_scan", "seconds_per_sinogram", "ideal_recall"),
 )
-_PLOTTED = ("defect_recall", "defect_precision", "position_px", "iou")
+_PLOTTED = ("correct", "defect_recall", "defect_precision", "position_px", "iou")
 _Groups = dict[tuple[str, ...], list[dict[str, Any]]]
 """The metrics of each seed, by the values of the settings that vary."""
 
@@ -44,7 +44,7 @@ def note_job(folder: Path, overrides: list[str], error: str | None) -> None:
 
 
 def summarise_sweep(folder: Path) -> int:
-    """Write sweep.csv, sweep.md, sweep.png and report.html. Return the number of failed jobs."""
+    """Write sweep.csv, sweep.md, sweep.tex, sweep.png and report.html. Count the failed jobs."""
     paths = sorted(folder.glob(f"*/{JOB}"), key=lambda p: (len(p.parent.name), p.parent.name))
     jobs = {path.parent: json.loads(path.read_bytes()) for path in paths}
     failures = [f"{path} failed: {job['error']}" for path, job in jobs.items() if job["error"]]
@@ -69,11 +69,19 @@ def _setting(override: str) -> tuple[str, str]:
 def _write_summary(folder: Path, varied: list[str], groups: _Groups, failures: list[str]) -> None:
     from sinospect.io.tables import write_table
     from sinospect.report.plots import sweep_plot
-    from sinospect.report.study import StudyResult, markdown_table, study_report
+    from sinospect.report.study import (
+        Spread,
+        StudyResult,
+        latex_table,
+        markdown_table,
+        study_report,
+    )
 
     first = next(runs[0] for runs in groups.values() if runs)
     numbers = [key for key, value in first.items() if isinstance(value, float)]
     metrics = [name for name in SUMMARISED if name in first] or numbers
+    if first.get("ideal_recall") is None:  # the instrument is not known
+        metrics = [name for name in metrics if name != "ideal_recall"]
     rows, shown = [], []
     for values, runs in groups.items():
         head: dict[str, Any] = {**dict(zip(varied, values, strict=True)), "runs": len(runs)}
@@ -82,7 +90,7 @@ def _write_summary(folder: Path, varied: list[str], groups: _Groups, failures: l
             head
             | {k: x for name, (m, s) in spreads.items() for k, x in ((name, m), (f"{name}_sd", s))}
         )
-        shown.append(head | {name: _plus_minus(*pair) for name, pair in spreads.items()})
+        shown.append(head | {name: Spread(*pair) for name, pair in spreads.items()})
     table = markdown_table(shown) + "".join(f"\n{failure}\n" for failure in failures)
     plot = sweep_plot(rows, varied, [name for name in _PLOTTED if name in metrics] or metrics[:4])
     title = "Mean ± standard deviation over seeds"
@@ -90,9 +98,10 @@ def _write_summary(folder: Path, varied: list[str], groups: _Groups, failures: l
     with RunFolder(folder).scratch() as new:
         write_table(new / "sweep.csv", rows)
         write_whole(new / "sweep.md", table)
+        write_whole(new / "sweep.tex", latex_table(shown))
         write_whole(new / "sweep.png", plot)
         write_whole(new / REPORT, study_report("Sweep", result, ""))
-        RunFolder(folder).take(new, ("sweep.png", "sweep.md", REPORT, "sweep.csv"))
+        RunFolder(folder).take(new, ("sweep.png", "sweep.md", "sweep.tex", REPORT, "sweep.csv"))
     print(f"{table}See {folder / REPORT}")
 
 
@@ -100,7 +109,3 @@ def _mean_and_spread(values: list[float | None]) -> tuple[float, float]:
     known = [value for value in values if value is not None]
     spread = float(np.std(known, ddof=1)) if len(known) > 1 else np.nan
     return float(np.mean(known)) if known else np.nan, spread
-
-
-def _plus_minus(mean: float, spread: float) -> str:
-    return "–" if np.isnan(mean) else f"{mean:.4g}" + f" ± {spread:.2g}" * (not np.isnan(spread))

@@ -31,8 +31,8 @@ class Tracker:
 
 
 @contextmanager
-def tracking(cfg: DictConfig, folder: RunFolder) -> Iterator[Tracker]:
-    """Open a W&B run, and close it afterwards so that a sweep's next job gets its own."""
+def tracking(cfg: DictConfig, folder: RunFolder, run_id: str) -> Iterator[Tracker]:
+    """Open or resume a W&B run, and close it afterwards so that a sweep's next job has its own."""
     if not cfg.logger:
         yield Tracker([])
         return
@@ -41,7 +41,11 @@ def tracking(cfg: DictConfig, folder: RunFolder) -> Iterator[Tracker]:
     from lightning.pytorch.loggers import WandbLogger
     from wandb.errors import Error
 
-    logger = WandbLogger(save_dir=folder.path, config=plain(cfg), **plain(cfg.logger))
+    from sinospect.training.fit import own_processes
+
+    own_processes()
+    options = {"id": run_id} | plain(cfg.logger)
+    logger = WandbLogger(save_dir=folder.path, config=plain(cfg), **options)
     try:
         run = logger.experiment
     except Error as error:

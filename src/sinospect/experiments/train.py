@@ -1,5 +1,6 @@
 """The training step of an experiment."""
 
+import inspect
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,8 +12,10 @@ from omegaconf import DictConfig
 
 from sinospect.datasets.dataset import Dataset
 from sinospect.detection.model import PACKAGED, Model
+from sinospect.detection.network import UNet
+from sinospect.detection.own_classes import OwnClass, imported
 from sinospect.errors import InputError
-from sinospect.experiments.build import build
+from sinospect.experiments.build import build, plain
 from sinospect.experiments.folder import CHECKPOINTS, LOGS, MODEL, RunFolder, recipe
 from sinospect.io.results import write_whole
 from sinospect.training.schedule import Schedule
@@ -21,9 +24,27 @@ if TYPE_CHECKING:
     from lightning.pytorch.loggers import Logger
 
 
-def trained_model(file: str) -> Model:
+def trained_model(file: str, network: OwnClass | None = None) -> Model:
     """Load a model file, or "packaged". Run folders record this function by its full name."""
-    return Model.load(PACKAGED if file == "packaged" else file).train()
+    path = PACKAGED if file == "packaged" else str(file)
+    return Model.load(path, network and network.factory).train()
+
+
+def new_model(cfg: DictConfig) -> Model:
+    """Return the model that a training starts from."""
+    own = {}
+    if cfg.network:
+        settings = {key: each for key, each in plain(cfg.network).items() if key != "_convert_"}
+        own["network"] = OwnClass(imported(settings.pop("_target_")), settings)
+    model = build(cfg, "model", **own)
+    if not isinstance(model, Model):
+        raise InputError(
+            "model._target_ makes no sinospect.Model; for a network, set network._target_"
+        )
+    if type(model) is not Model:
+        known = ("_target_", *inspect.signature(Model).parameters)
+        model.settings = {key: each for key, each in plain(cfg.model).items() if key not in known}
+    return model
 
 
 def train(
@@ -35,13 +56,15 @@ def train(
         spare = max(0, (os.cpu_count() or 1) - 2)
         schedule = replace(schedule, workers=min(spare, 14) if torch.cuda.is_available() else 0)
     torch.manual_seed(cfg.seed)
-    model: Model = build(cfg, "model")
+    model, loss = new_model(cfg), build(cfg, "loss") if cfg.loss else None
     tall, wide = model.network.multiple
-    if model.refinement is None and (schedule.strip[0] % tall or schedule.strip[1] % wide):
+    strips = isinstance(model.network, UNet) and model.refinement is None
+    if strips and (schedule.strip[0] % tall or schedule.strip[1] % wide):
         raise InputError(
             f"training.strip={list(schedule.strip)} does not fit this network; "
             f"give multiples of [{tall}, {wide}]"
         )
+    schedule.check_held(cfg.sizes.val)
 
     from sinospect.training.batches import Batches
     from sinospect.training.fit import fit
@@ -53,9 +76,9 @@ def train(
         size=schedule.batch_size,
         strip=schedule.strip,
         seed=cfg.seed,
-        votes=model.refinement is not None,
+        whole=model.refinement is not None,
     )
-    learner, start = Learner(model, batches, schedule), perf_counter()
+    learner, start = Learner(model, batches, schedule, loss), perf_counter()
     device = fit(learner, folder / CHECKPOINTS, folder / LOGS, loggers, **build(cfg, "trainer"))
     model.trained_for = recipe(cfg) | {"device": device, "seconds": round(perf_counter() - start)}
     write_whole(folder / MODEL, model.to_bytes())

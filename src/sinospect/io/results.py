@@ -4,7 +4,7 @@ import json
 import math
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -72,15 +72,12 @@ def result_folder(
     `names` are the files that the command may write. result.json arrives last, so it marks a
     whole result. Overwriting also removes the other files of the same command's earlier result.
     """
-    if os.path.lexists(folder) and not folder.is_dir():
-        raise InputError(f"{folder}: this is not a folder; give -o one")
     sources = set(map(os.path.realpath, inputs))
     for path in refuse_existing(folder, names, overwrite):
         if os.path.realpath(path) in sources:
             raise InputError(f"{path}: a result would replace this input; choose another -o")
-    with _hidden_in(folder) as hidden:
-        staging = Staging(hidden / "new")
-        staging.folder.mkdir()
+    with hidden_in(folder) as hidden:
+        staging = Staging(hidden)
         yield staging
         files = sorted(path.name for path in staging.folder.iterdir())
         result = {"sinospect": __version__, **staging.result, "files": files}
@@ -89,49 +86,70 @@ def result_folder(
         for path in _files_of_result(folder, result.get("command")):
             if os.path.realpath(path) not in sources:
                 earlier.append(path)
-        move_all_or_none(
-            [(path, hidden / "earlier" / path.name) for path in dict.fromkeys(earlier)]
-            + [(staging.folder / name, folder / name) for name in (*files, RESULT)]
-        )
+        exchange(folder, hidden, [*(path.name for path in earlier[::-1]), *files, RESULT])
 
 
 @contextmanager
-def _hidden_in(folder: Path) -> Iterator[Path]:
-    """Yield a hidden folder. It goes at the end, with any empty folders that were made for it."""
+def made_if_used(folder: Path) -> Iterator[None]:
+    """Make a folder and its parents, and at the end remove those that have stayed empty."""
+    if os.path.lexists(folder) and not folder.is_dir():
+        raise InputError(f"{folder}: this is not a folder; choose one for the results")
     made = [each for each in (folder, *folder.parents) if not os.path.lexists(each)]
-    hidden = folder / f".partial-{os.urandom(6).hex()}"
     try:
-        hidden.mkdir(parents=True)
-        yield hidden
-    except OSError as error:
-        # A failed write names no file, or one that the user never sees.
-        unnamed = error.filename is None and error.errno is not None
-        if not (unnamed or hidden.name in str(error.filename) or Path(str(error.filename)) in made):
-            raise
-        raise InputError(
-            f"{folder}: the results cannot be written ({error.strerror}); "
-            "check the folder's free space and permissions, or choose another -o"
-        ) from error
+        with _named_in_errors(folder, lambda path: path in made):
+            folder.mkdir(parents=True, exist_ok=True)
+        yield
     finally:
-        shutil.rmtree(hidden, ignore_errors=True)
         for each in made:
             with suppress(OSError):
                 each.rmdir()
 
 
-def move_all_or_none(moves: list[tuple[Path, Path]]) -> None:
-    """Do each move in turn, to a place that is free by then. After an error, undo them."""
-    begun = []
+@contextmanager
+def hidden_in(folder: Path) -> Iterator[Path]:
+    """Lend a hidden folder within `folder`, in which to collect results."""
+    hidden = folder / f".partial-{os.urandom(6).hex()}"
+    with made_if_used(folder), _named_in_errors(folder, lambda path: hidden.name in path.parts):
+        try:
+            hidden.mkdir()
+            yield hidden
+        finally:
+            shutil.rmtree(hidden, ignore_errors=True)
+
+
+@contextmanager
+def _named_in_errors(folder: Path, unseen: Callable[[Path], bool]) -> Iterator[None]:
+    """A failed write names no file, or one that the user never sees."""
     try:
-        for source, target in moves:
-            target.parent.mkdir(exist_ok=True)
-            begun.append((source, target))
-            shutil.move(source, target)
-    except BaseException:
-        for source, target in reversed(begun):
-            if not os.path.lexists(source):
-                shutil.move(target, source)
-        raise
+        yield
+    except OSError as error:
+        if not (unseen(Path(str(error.filename))) if error.filename else error.errno):
+            raise
+        raise InputError(
+            f"{folder}: {error.strerror}, so the results cannot be written; "
+            "check the folder's free space and permissions, or choose another"
+        ) from error
+
+
+def exchange(folder: Path, source: Path, names: Sequence[str]) -> None:
+    """Replace the entries `names` of `folder` with those of `source`: all, or after an error none.
+
+    The last name leaves first and arrives last. An entry that `source` lacks is removed.
+    """
+    last_first, begun = list(dict.fromkeys(reversed(names))), []
+    with hidden_in(folder) as old:
+        moves = [(folder / name, old / str(index)) for index, name in enumerate(last_first)]
+        moves += [(source / name, folder / name) for name in reversed(last_first)]
+        try:
+            for start, end in [move for move in moves if os.path.lexists(move[0])]:
+                end.parent.mkdir(exist_ok=True)
+                begun.append((start, end))
+                shutil.move(start, end)
+        except BaseException:
+            for start, end in reversed(begun):
+                if not os.path.lexists(start):
+                    shutil.move(end, start)
+            raise
 
 
 def _files_of_result(folder: Path, command: str | None) -> list[Path]:

@@ -82,6 +82,15 @@ def sweep_plot(
                 capsize=2,
                 label=_literal(name),
             )
+        if metric == "defect_recall" and varied and "ideal_recall" in rows[0]:
+            ideal = {across.index(row[varied[0]]): row["ideal_recall"] for row in rows[::-1]}
+            each.plot(
+                *zip(*sorted(ideal.items()), strict=True),
+                "--",
+                color="grey",
+                label="ideal observer",
+            )
+            each.legend(handles=each.lines[-1:], frameon=False, fontsize="small")
         each.set_xticks(range(len(across)), map(_literal, across), rotation=30, ha="right")
         each.set(title=metric.replace("_", " "), xlabel=varied[0] if varied else "")
         each.margins(x=0.1)

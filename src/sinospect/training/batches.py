@@ -35,8 +35,9 @@ def cut_strip(layers: Floats, size: tuple[int, int], rng: np.random.Generator) -
 class Batches(torch.utils.data.Dataset[Batch]):
     """`batches[step, rank]["strip"]` is (size, layers, views, columns).
 
-    Its layers are the input channels, the mask and the path lengths. With `votes`, each strip is
-    a whole scan, and the batch also holds what the referee needs.
+    Its layers are the input channels, the mask and the path lengths. With `whole`, each strip is
+    a whole scan, and the batch also holds what the refinement network needs. A dataset that
+    has a method `example(sample, features, strip, rng)` makes the strips of its samples itself.
     """
 
     dataset: Dataset
@@ -44,7 +45,7 @@ class Batches(torch.utils.data.Dataset[Batch]):
     size: int
     strip: tuple[int, int]
     seed: int
-    votes: bool = False
+    whole: bool = False
 
     def __getitem__(self, key: tuple[int, int]) -> Batch:
         rng = generator("train", self.seed, *key, 0)
@@ -58,15 +59,17 @@ class Batches(torch.utils.data.Dataset[Batch]):
         return [self._example(sample, rng) for sample in self.dataset.samples("val")]
 
     def _example(self, sample: Sample, rng: np.random.Generator) -> dict[str, Floats]:
+        if own := getattr(self.dataset, "example", None):
+            return {"strip": own(sample, self.features, self.strip, rng).astype(np.float32)}
         if self.features.reads_slices:
             return self._slice_example(sample, rng)
         layers = np.stack([sample.sinogram, sample.mask, *sample.paths], dtype=np.float32)
         geometry = sample.geometry
-        if self.votes:
+        if self.whole:
             layers, geometry = about_axis(layers, geometry, self.features.columns)
         chosen, few = self.features.choose_views(layers, geometry)
         chosen = np.concatenate([self.features.compute(chosen[0]), chosen[1:]])
-        if not self.votes:
+        if not self.whole:
             return {"strip": cut_strip(chosen, self.strip, rng).astype(np.float32)}
         extra = refinement_example(layers[0], geometry, few, sample.truth, self.features)
         return {"strip": pad(chosen, len(extra["views"]), 0).astype(np.float32), **extra}

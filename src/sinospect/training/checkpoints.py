@@ -8,6 +8,7 @@ import torch
 from lightning.pytorch.plugins import TorchCheckpointIO
 from torch import nn
 
+from sinospect.detection.model_file import with_current_names
 from sinospect.errors import InputError
 from sinospect.io.results import write_whole
 
@@ -23,11 +24,15 @@ class WholeCheckpoints(TorchCheckpointIO):
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         write_whole(Path(path), buffer.getvalue())
 
+    def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:
+        checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+        return checkpoint | {"state_dict": with_current_names(checkpoint["state_dict"], "model.")}
+
 
 def check_checkpoint(path: Path, learner: nn.Module) -> None:
     """Refuse a file from which `learner` cannot carry on."""
     try:
-        checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+        checkpoint = WholeCheckpoints().load_checkpoint(path)
         if missing := _NEEDED - set(checkpoint):
             raise KeyError(missing)
         for name, weights in learner.state_dict().items():

@@ -4,7 +4,7 @@ import logging
 import signal
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,13 +12,16 @@ from typing import Any
 import lightning
 import torch
 from lightning.pytorch.callbacks import LambdaCallback, ModelCheckpoint, ProgressBar
-from lightning.pytorch.loggers import CSVLogger, Logger
+from lightning.pytorch.loggers import Logger
+from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.utilities import rank_zero_only
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from torch.multiprocessing import ProcessRaisedException
 from tqdm import tqdm
 
 from sinospect.errors import InputError
 from sinospect.training.checkpoints import WholeCheckpoints, check_checkpoint
+from sinospect.training.curves import log_step
 from sinospect.training.module import Learner
 
 _NEEDLESS_ADVICE = (
@@ -72,6 +75,33 @@ class _Progress(ProgressBar):
         self._bar.close()
 
 
+class _CsvLog(Logger):
+    """Lightning's own begins a new file, or empties the old one, when a training resumes."""
+
+    name, version = "", 0
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    @rank_zero_only
+    def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
+        log_step(self._folder, step or 0, metrics)
+
+    def log_hyperparams(self, *_: Any, **__: Any) -> None:
+        """They are in the run's config."""
+
+
+def own_processes() -> LightningEnvironment:
+    """Make this process the first of its training, whatever task of a Slurm job it is.
+
+    Left to itself, Lightning would take ranks and ports from Slurm, and expect it to start them.
+    """
+    environment = LightningEnvironment()
+    environment.set_global_rank(0)
+    rank_zero_only.rank = 0
+    return environment
+
+
 def precision_for(accelerator: str) -> str:
     """Choose bf16 where the hardware computes in it; emulated, it is slower than fp32."""
     if accelerator == "cuda":
@@ -109,8 +139,9 @@ def fit(
                 max_steps=learner.schedule.steps,
                 max_epochs=-1,
                 callbacks=[LambdaCallback(setup=_hush), checkpoints, *progress],
-                plugins=[WholeCheckpoints()],
-                logger=[CSVLogger(logs, name="", flush_logs_every_n_steps=1), *loggers],
+                plugins=[WholeCheckpoints(), own_processes()],
+                default_root_dir=folder,  # under Slurm, any hpc_ckpt_* in it would be resumed
+                logger=[_CsvLog(logs), *loggers],
                 num_sanity_val_steps=0,
                 use_distributed_sampler=False,
                 enable_model_summary=False,

@@ -8,48 +8,43 @@ from typing import Any
 import lightning
 import torch
 from torch import Tensor
-from torch.nn import functional
 from torch.utils.data import DataLoader
 
 from sinospect.detection.model import Model
 from sinospect.errors import InputError
 from sinospect.training.batches import Batch, Batches, NextSteps
-from sinospect.training.refinement_batches import BatchBackprojection, share_loss
+from sinospect.training.losses import Loss, RayLoss, share_loss
+from sinospect.training.refinement_batches import BatchBackprojection
 from sinospect.training.schedule import Schedule
 
 _REPLAY_MEMORY = 256
 
 
-def path_loss(predicted: Tensor, target: Tensor) -> Tensor:
-    """Huber loss on the path lengths, and on their slopes, which are what the vote responds to."""
-    error = predicted - target
-    slope = error[..., 2:] - error[..., :-2]
-    level_loss = functional.smooth_l1_loss(error, torch.zeros_like(error), beta=2.0)
-    return 0.1 * level_loss + 0.5 * functional.smooth_l1_loss(slope, torch.zeros_like(slope))
-
-
 class Learner(lightning.LightningModule):
-    def __init__(self, model: Model, batches: Batches, schedule: Schedule) -> None:
+    """`loss` takes the place of the built-in one for the model's first network."""
+
+    def __init__(
+        self, model: Model, batches: Batches, schedule: Schedule, loss: Loss | None = None
+    ) -> None:
         super().__init__()
         self.model, self.batches, self.schedule = model, batches, schedule
-        self.votes = BatchBackprojection(model.features.columns) if model.refinement else None
+        built_in = share_loss if model.features.reads_slices else RayLoss(schedule.mask_weight)
+        self.loss = built_in if loss is None else loss
+        self.backproject = model.refinement and BatchBackprojection(model.features.columns)
+        self._best: dict[str, Any] = {"iou": -1.0}
 
     def _loss(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
         """Return the loss, and the predicted and the true mask."""
         if self.model.features.reads_slices:
-            logits = self.model.network(batch["slice"])
-            return share_loss(logits, batch["shares"]), logits > 0, batch["shares"] > 0.5
-        strip = batch["strip"]
-        inputs, mask, paths = strip[:, :-3], strip[:, -3], strip[:, -2:]
-        output = self.model.network(inputs.contiguous(memory_format=torch.channels_last))
-        loss = functional.binary_cross_entropy_with_logits(output[:, 0], mask)
-        loss = self.schedule.mask_weight * loss
-        if self.model.predicts_paths:
-            loss = loss + path_loss(output[:, 1:], paths)
-        if self.model.refinement and self.votes:
-            shares = self.model.refinement(self.votes(output[:, 1:].detach(), batch))
+            logits, shares = self.model.network(batch["slice"]), batch["shares"]
+            return _one_number(self.loss(logits, shares)), logits > 0, shares > 0.5
+        output = self.model.network(batch["strip"][:, :-3])
+        target = batch["strip"][:, -3:][:, : output.shape[1]]
+        loss = _one_number(self.loss(output.contiguous(), target.contiguous()))
+        if self.model.refinement and self.backproject:
+            shares = self.model.refinement(self.backproject(output[:, 1:].detach(), batch))
             loss = loss + share_loss(shares, batch["shares"])
-        return loss, output[:, 0] > 0, mask > 0.5
+        return loss, output[:, 0] > 0, target[:, 0] > 0.5
 
     def _score(self, batch: Batch, split: str) -> Tensor:
         loss, found, true = self._loss(batch)
@@ -83,6 +78,22 @@ class Learner(lightning.LightningModule):
     def validation_step(self, batch: Batch) -> None:
         self._score(batch, "val")
 
+    def on_validation_end(self) -> None:
+        iou = float(self.trainer.callback_metrics.get("val_iou", -1))
+        if self.schedule.keep_best and iou > self._best["iou"]:
+            weights = {name: w.cpu().clone() for name, w in self.model.state_dict().items()}
+            self._best = {"iou": iou, "weights": weights}
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["best"] = self._best
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self._best = checkpoint.get("best", self._best)
+
+    def on_fit_end(self) -> None:
+        if "weights" in self._best:
+            self.model.load_state_dict(self._best["weights"])
+
     def configure_optimizers(self) -> Any:
         optimizer = torch.optim.AdamW(
             self.parameters(),
@@ -108,3 +119,9 @@ class Learner(lightning.LightningModule):
 
     def val_dataloader(self) -> DataLoader[Batch]:
         return DataLoader(self.batches.validation(), self.batches.size)  # type: ignore[arg-type]
+
+
+def _one_number(loss: Any) -> Tensor:
+    if not (isinstance(loss, Tensor) and loss.numel() == 1):
+        raise InputError("the loss did not return a tensor of one number; take the mean in it")
+    return loss

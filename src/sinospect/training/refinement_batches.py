@@ -1,4 +1,4 @@
-"""Training the referee: the vote for a whole batch, on the training device."""
+"""Training the refinement network: a whole batch's backprojection, on the training device."""
 
 from dataclasses import replace
 
@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from sinospect.arrays import Floats
 from sinospect.defects import KINDS, Detections
@@ -66,7 +65,7 @@ def refinement_example(
     truth: Detections,
     features: Features,
 ) -> dict[str, Floats]:
-    """Return the referee's share of an example. `few` holds the views that the network reads."""
+    """Return what the refinement network learns from. `few` holds the first network's views."""
     assert features.views is not None
     chosen, more = features.choose_views(sinogram, geometry, times=2)
     scan = np.zeros((2 * features.views, features.columns), dtype=np.float32)
@@ -80,7 +79,7 @@ def refinement_example(
 
 
 class BatchBackprojection(nn.Module):
-    """Gives the referee the input that PathBackprojection would, for a batch of predicted path lengths."""
+    """Gives the refinement network the input that PathBackprojection would, for a whole batch."""
 
     ramp: Tensor
     points: Tensor
@@ -108,9 +107,3 @@ class BatchBackprojection(nn.Module):
         index = position.long().expand(-1, layers.shape[1], -1, -1)
         low, high = filtered.gather(3, index), filtered[..., 1:].gather(3, index)
         return low.lerp_(high, position.frac_()).sum(2).unflatten(2, self.in_view.shape)
-
-
-def share_loss(logits: Tensor, shares: Tensor) -> Tensor:
-    """Cross-entropy that stresses borders, and with them small defects and thin walls."""
-    border = functional.max_pool2d(shares, 3, 1, 1) + functional.max_pool2d(-shares, 3, 1, 1)
-    return 10 * functional.binary_cross_entropy_with_logits(logits, shares, 1 + 4 * border)
