@@ -1,31 +1,21 @@
 # @package _global_
-# The paper's method, rebuilt. These steps suit a CPU, and leave its network undertrained.
-# For patients, add data=patient data.root=DIR.
+# The paper's method as published: it learns from one disc in each sinogram, and is tested on one
+# to three discs. These steps suit a CPU. For patients, add data=patient data.root=DIR.
 defaults:
-  - override /model: paper
-  - override /separation: hough
-  - override /analysis: paper
+  - paper_like_for_like
+  - _self_
 
 name: paper
 data:
+  defects:
+    shapes: [disc]
   training_defects:
     count: [1, 1]
-    shapes: [disc]
 training:
-  steps: 400
-  stages: 4
-  batch_size: 8
+  steps: 1000
+  batch_size: 4
   strip: [32, 128]
   learning_rate: 0.001
   weight_decay: 0
-  anneal: false
+  keep_best: true
   mask_weight: 1
-evaluation:
-  true_evidence: true
-  other_stages:
-    ours:
-      separation: {_target_: sinospect.detection.separation.masks.MaskBackprojection}
-      analysis: {_target_: sinospect.detection.analysis.patches.PatchAnalysis}
-    ours_outline:
-      separation: {_target_: sinospect.detection.separation.edges.EdgeFit}
-      analysis: {_target_: sinospect.detection.analysis.arcs.OutlineAnalysis}

@@ -1,8 +1,8 @@
 """What a released version stored must open in every later one. Never make these files again.
 
-Version 0.1.0 wrote those in this folder, and results.npz holds what it computed from them. `stopped` is a
-training on `set` that was interrupted after 25 of its 40 steps, and model.safetensors is the end
-of the same training, unbroken.
+Version 0.1.0 wrote those in this folder, and results.npz holds what it computed from them.
+`stopped` is a training on `set` that was interrupted after 25 of its 40 steps, and
+model.safetensors is the end of the same training, unbroken.
 
 The folder 0.2.0 has the same from that version, with a set in format 2, a model that has a
 refinement network, and configs whose classes have since moved. `finished` is the unbroken run, and
@@ -132,7 +132,8 @@ def test_a_run_of_0_2_is_evaluated_with_its_own_settings(cli, second):
 @pytest.mark.parametrize("folder", ["finished", "study"])
 def test_a_sweep_would_keep_a_finished_job_of_0_2(cli, second, folder):
     shown = cli("run", *overrides_of(folder), "--cfg", "job").out
-    assert RunFolder(Path(folder)).holds_result_of(cfg := OmegaConf.create(shown))
+    cfg = OmegaConf.create(shown)
+    assert RunFolder(Path(folder)).holds_result_of(cfg)
     cfg.seed = 1
     assert not RunFolder(Path(folder)).holds_result_of(cfg)
 
