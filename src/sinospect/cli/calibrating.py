@@ -7,8 +7,9 @@ import typer
 from sinospect.classical.distortion.calibrate import calibrate
 from sinospect.cli.numbers import numbers
 from sinospect.errors import InputError, naming
+from sinospect.io.files import TEXT_SUFFIXES
 from sinospect.io.pictures import read_picture
-from sinospect.io.points import POINT_SUFFIXES, read_points
+from sinospect.io.points import read_points
 from sinospect.io.results import result_folder
 from sinospect.io.tables import write_table
 from sinospect.report.calibration import calibration_report, summary
@@ -17,7 +18,7 @@ from sinospect.report.calibration import calibration_report, summary
 def calibrate_file(
     path: Path, method: str, size: str | None, index: int | None, output: Path, overwrite: bool
 ) -> None:
-    listed, shape = path.suffix.lower() in POINT_SUFFIXES, None
+    listed, shape = path.suffix.lower() in TEXT_SUFFIXES, None
     if size is not None:
         if not listed:
             raise InputError(f"{path}: --size is for a CSV of points; leave it out for an image")

@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sinospect.arrays import Floats, Ints
 from sinospect.errors import InputError, naming
@@ -16,7 +17,11 @@ from sinospect.io.tables import number_in, plain_digits, tables_in
 
 _NUMBER = r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?"
 _DEGREES = r"°|\bdeg(rees?)?\b"
-_ANGLE = r"[#\s]*(rotation[ _]?)?(angles?|theta|omega)[\W_]*(deg(rees?)?)?\W*"
+_RADIANS = r"rad(ians?)?\W*$"
+_ANGLE = (
+    r"[#\s]*((rot(ation)?|proj(ection)?|view|gantry)[ _]?)?(angles?|theta|omega|θ|rotation|rotpos)"
+    r"[\W_]*(in )?(deg(rees?)?|rad(ians?)?)?\W*"
+)
 _INDEX = r"[#\s]*(index|no|nr|number|view|frame|image|proj(ection)?)\.?"
 _LATEST_HEADER = 50
 
@@ -58,6 +63,7 @@ def read_angles(path: Path) -> Floats:
     if (named := _named_column(text)) is not None:
         return named
     lines: list[tuple[int, str]] = []
+    title = ""
     for number, raw in enumerate(text.splitlines(), 1):
         line = re.sub(rf"#.*|{_DEGREES}", "", plain_digits(raw)).strip(" \t;,")
         if re.fullmatch(r"[-+\d.,;\seE\"']*\d[-+\d.,;\seE\"']*", line):
@@ -65,7 +71,10 @@ def read_angles(path: Path) -> Floats:
         elif line.strip("\"' \t;,") and (len(lines) > 1 or re.match(r"\d+[,;\t]", line)):
             raise InputError(f"line {number} holds {raw.strip()!r}, not an angle; mend or drop it")
         elif line.strip("\"' \t;,"):
-            lines.clear()  # a title or a header
+            lines.clear()
+            title = line
+        elif not lines and raw.strip():  # a header in a comment, as NumPy writes it
+            title = raw.strip("# \t")
     if not lines:
         raise InputError("it holds no angles; write only a number of degrees on each line")
     commas_part = _commas_part_fields([line for _, line in lines])
@@ -78,23 +87,37 @@ def read_angles(path: Path) -> Floats:
                 f"line {number} ({line!r}) has another number of columns than the rest"
             )
     columns = np.array(table).T
+    names = re.sub(r"\s+(?=[(\[])", "", title).split()  # a header that spaces part
+    if len(names) == len(columns) and sum(map(names_angles, names)) == 1:
+        (index,) = (k for k, name in enumerate(names) if names_angles(name))
+        return in_degrees(columns[index], names[index])
     if len(columns) == 1 or (len(columns) == 2 and _counts_up(columns[0])):
         return columns[-1]
     if len(columns) == 2 and _counts_up(columns[1]):
         return columns[0]
     raise InputError(
         f"it has {len(columns)} columns, and which holds the angles is not clear; "
-        "keep only that one, or an index and that one"
+        "name that one angle in a header, or keep only that one"
     )
+
+
+def names_angles(name: str) -> bool:
+    return bool(re.fullmatch(_ANGLE, name.lower()))
+
+
+def in_degrees(angles: ArrayLike, name: str) -> Floats:
+    """Convert angles whose name, such as "theta_rad", says that they are radians."""
+    values = np.asarray(angles, dtype=np.float64)
+    return np.rad2deg(values) if re.search(_RADIANS, name.lower()) else values
 
 
 def _named_column(text: str) -> Floats | None:
     """Return the angles of a table whose header says which column they are in."""
     for header, rows in islice(tables_in(text), _LATEST_HEADER):
-        named = [name for name in header if re.fullmatch(_ANGLE, name)]
-        # Of two cells, such as "Part 7, angles", either may be a title's.
-        indexed = len(header) == 2 and any(re.fullmatch(_INDEX, name) for name in header)
-        if len(named) != 1 or not (indexed or len(list(filter(None, header))) > 2):
+        named = [name for name in header if names_angles(name)]
+        if len(named) > 1:  # such as "rotation angle" beside "theta", a tilt
+            named = [name for name in named if "rot" in name] or named
+        if len(named) != 1 or len(header) < 2:
             continue
         # Comments and a row of units are passed over.
         numbered = [
@@ -102,13 +125,31 @@ def _named_column(text: str) -> Floats | None:
             for line, row in rows
             if re.search(r"\d", "".join(row.values())) and not row[header[0]].startswith("#")
         ]
-        if numbered and len(numbered[0][1]) >= min(3, len(header)):
+        if numbered and _is_table(header, named[0], [row for _, row in numbered]):
             line, last = numbered[-1]
             if re.match("total|sum|mean|average", last[header[0]].lower()):
                 raise InputError(f"line {line} sums the others up; drop it")
             cells = [(line, re.sub(_DEGREES, "", row.get(named[0], ""))) for line, row in numbered]
-            return np.array([number_in({"the angle": cell}, "the angle", k) for k, cell in cells])
+            angles = [number_in({"the angle": cell}, "the angle", k) for k, cell in cells]
+            return in_degrees(angles, named[0])
     return None
+
+
+def _is_table(header: list[str], named: str, rows: list[dict[str, str]]) -> bool:
+    """Tell a header from a title with a comma, such as "Part 7, angles", above "22,5"."""
+    if len(header) > 2 or any(re.fullmatch(_INDEX, name) for name in header):
+        return len(rows[0]) >= min(3, len(header))
+    (other,) = set(header) - {named}
+    if any(len(row) < 2 for row in rows):
+        return False
+    if not all(re.fullmatch(r"[-+]?\d+,\d+", ",".join(row.values())) for row in rows):
+        return True
+    return bool(other) and not re.search(rf"\d|{_DEGREES}", other) and _is_whole(rows)
+
+
+def _is_whole(rows: list[dict[str, str]]) -> bool:
+    """Whether no cell is padded with a zero, as decimals are."""
+    return not any(re.fullmatch(r"0\d+", list(row.values())[1]) for row in rows)
 
 
 def _counts_up(column: Floats) -> bool:

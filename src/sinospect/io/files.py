@@ -11,6 +11,7 @@ from sinospect.errors import InputError
 TIFF_SUFFIXES = (".tif", ".tiff")
 PICTURE_SUFFIXES = (*TIFF_SUFFIXES, ".png", ".bmp", ".jpg", ".jpeg")
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".nxs", ".nx")
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 MOST_TEXT_BYTES = 2**26
 
 _FORMATS = {

@@ -10,6 +10,7 @@ from sinospect.arrays import Mask, check_size
 from sinospect.io.files import TIFF_SUFFIXES
 from sinospect.io.formats.npy import npy_header, npy_volume, read_npy
 from sinospect.io.formats.tiff import tiff_volume
+from sinospect.io.pages import as_slices
 from sinospect.io.stacks import write_pages
 from sinospect.volumes.volume import Volume
 
@@ -24,6 +25,7 @@ def open_array(path: Path) -> np.ndarray | Volume:
         volume = npy_volume(path)
     else:
         return read_npy(path)
+    volume = as_slices(volume)
     return volume[0] if len(volume) == 1 else volume
 
 

@@ -11,6 +11,7 @@ from sinospect.io.files import PICTURE_SUFFIXES, TIFF_SUFFIXES, is_dicom, readin
 from sinospect.io.formats import tiff
 from sinospect.io.formats.npy import npy_header, read_npy
 from sinospect.io.formats.photographs import read_photograph, write_photograph
+from sinospect.io.pages import is_colour_shape
 from sinospect.io.volumes import open_volume
 
 Window = tuple[float, float]
@@ -27,7 +28,7 @@ def read_picture(path: Path, index: int | None = None, window: Window | None = N
         if suffix in TIFF_SUFFIXES:
             with reading(path, "TIFF"), tifffile.TiffFile(path) as file:
                 if tiff.is_colour(file):
-                    return tiff.read_page(file, _chosen(index, tiff.page_count(file)))
+                    return tiff.colour_page(file, _chosen(index, tiff.page_count(file)))
         elif suffix in PICTURE_SUFFIXES:
             return read_photograph(path)
         elif suffix == ".npy" and is_colour_npy(path):
@@ -35,7 +36,7 @@ def read_picture(path: Path, index: int | None = None, window: Window | None = N
         volume = open_volume(path)
         image = volume[_chosen(index, len(volume))]
         if is_dicom(path):
-            from sinospect.io import dicom  # slow to import
+            from sinospect.io.formats import dicom  # slow to import
 
             if dicom.is_negative(path):
                 window = window or dicom.window_of(path)
@@ -44,7 +45,7 @@ def read_picture(path: Path, index: int | None = None, window: Window | None = N
 
 
 def is_colour_npy(path: Path) -> bool:
-    return npy_header(path).shape[2:] in ((3,), (4,))
+    return is_colour_shape(npy_header(path).shape)
 
 
 def _chosen(index: int | None, count: int) -> int:
@@ -58,7 +59,7 @@ def stored_window(path: Path) -> Window | None:
     with reading(path, "an image"):
         if not is_dicom(path):
             return None
-        from sinospect.io import dicom  # slow to import
+        from sinospect.io.formats import dicom  # slow to import
 
         return dicom.window_of(path)
 

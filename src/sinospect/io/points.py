@@ -7,8 +7,6 @@ import numpy as np
 from sinospect.arrays import Floats
 from sinospect.io.tables import number_in, read_table
 
-POINT_SUFFIXES = (".csv", ".tsv", ".txt")
-
 
 def read_points(path: Path) -> Floats:
     """Return rows of (x, y, radius) in px. A radius that is not given is 0."""

@@ -50,7 +50,7 @@ def _tiff(source: Path, target: Path, changes: Changes) -> int:
         with reading(source, "TIFF"):
             file = stack.enter_context(tifffile.TiffFile(source))
             if colour := tiff.is_colour(file):
-                count, frame = tiff.page_count(file), partial(tiff.read_page, file)
+                count, frame = tiff.page_count(file), partial(tiff.colour_page, file)
             else:
                 volume = tiff.tiff_volume(source)
                 count, frame = len(volume), volume.__getitem__

@@ -9,12 +9,19 @@ import numpy as np
 from sinospect.arrays import check_voxels
 from sinospect.errors import InputError, naming
 from sinospect.io.files import PICTURE_SUFFIXES, TIFF_SUFFIXES, is_dicom, reading
-from sinospect.io.folders import RESTORE, describe_gaps, files_in, places_in_series, series_name
+from sinospect.io.folders import (
+    RESTORE,
+    describe_gaps,
+    files_in,
+    in_order,
+    places_in_series,
+    series_name,
+)
 from sinospect.io.formats.npy import npy_volume
 from sinospect.io.formats.photographs import read_photograph
 from sinospect.io.formats.raw import raw_volume
 from sinospect.io.formats.tiff import tiff_volume
-from sinospect.io.slices import check_alike, without_colour
+from sinospect.io.pages import as_slices, check_alike, without_colour
 from sinospect.volumes.volume import Spacing, Volume
 
 __all__ = ["Volume", "folder_volume", "open_volume"]
@@ -35,11 +42,11 @@ def open_volume(
             return _folder(path, whole)
         name = path.name.lower()
         if name.endswith(TIFF_SUFFIXES):
-            return tiff_volume(path)
+            return as_slices(tiff_volume(path, displayed=True))
         if name.endswith(PICTURE_SUFFIXES):
             return Volume.of(without_colour(read_photograph(path)))
         if name.endswith(".npy"):
-            return npy_volume(path)
+            return as_slices(npy_volume(path))
         if name.endswith((".nii", ".nii.gz")):
             from sinospect.io.formats.nifti import nifti_volume  # slow to import
 
@@ -52,18 +59,20 @@ def _folder(folder: Path, whole: bool) -> Volume:
         return _dicom(files_in(folder), whole)
     if len(files) == 1:
         return open_volume(files[0])
-    one_series = whole and len(set(map(series_name, files))) == 1
-    if one_series and (places := places_in_series(files)) is not None:
-        raise InputError(f"{describe_gaps(files, places)}; {RESTORE}")
-    return folder_volume(files)
+    if len(set(map(series_name, files))) == 1:
+        files = in_order(files)
+        if whole and (places := places_in_series(files)) is not None:
+            raise InputError(f"{describe_gaps(files, places)}; {RESTORE}")
+    return folder_volume(files, displayed=True)
 
 
-def folder_volume(files: Sequence[Path]) -> Volume:
-    """Open files of one slice each, in the given order."""
+def folder_volume(files: Sequence[Path], displayed: bool = False) -> Volume:
+    """Open files of one slice each, in the given order, as stored or as they are `displayed`."""
 
     def opened(path: Path) -> tuple[np.ndarray, Spacing | None]:
         with naming(path.name):
-            one = open_volume(path)
+            stored = not displayed and path.suffix.lower() in TIFF_SUFFIXES
+            one = as_slices(tiff_volume(path)) if stored else open_volume(path)
             if len(one) > 1:
                 raise InputError("it holds several slices; give this file, not its folder")
             return one[0], one.voxel_mm

@@ -5,71 +5,142 @@ import warnings
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pydicom
 
-from sinospect.arrays import check_voxels
+from sinospect.arrays import Floats, check_voxels
 from sinospect.errors import InputError, naming
 from sinospect.io.files import check_not_cut, reading
-from sinospect.volumes.volume import Volume
+from sinospect.io.formats import dicom_codecs
+from sinospect.volumes.volume import Spacing, Volume
 
 # Scanners often bend the standard in tags that do not matter here.
 warnings.filterwarnings("ignore", category=UserWarning, module="pydicom")
+for _syntax in dicom_codecs.DECODERS:
+    pydicom.pixels.get_decoder(_syntax).add_plugin("sinospect", (dicom_codecs.__name__, "decode"))
+
+
+class _Frame(NamedTuple):
+    path: Path
+    header: pydicom.Dataset
+    number: int
+
+    def group(self, sequence: str) -> pydicom.Dataset:
+        """Return an enhanced file's functional group for this frame, or else the header."""
+        own = self.header.get("PerFrameFunctionalGroupsSequence") or []
+        shared = self.header.get("SharedFunctionalGroupsSequence") or []
+        for groups in (*own[self.number : self.number + 1], *shared):
+            if items := groups.get(sequence):
+                return items[0]
+        return self.header
+
+    @property
+    def normal(self) -> Floats:
+        cosines = self.group("PlaneOrientationSequence").get("ImageOrientationPatient")
+        return np.cross(*np.array(cosines or (1, 0, 0, 0, 1, 0), dtype=float).reshape(2, 3))
+
+    @property
+    def position(self) -> float | None:
+        """The distance along the normal in mm, if the file gives one for this very frame."""
+        group = self.group("PlanePositionSequence")
+        point = group.get("ImagePositionPatient")
+        if not point or (group is self.header and _frames(self.header) > 1):
+            return None
+        return float(self.normal @ np.array(point, dtype=float))
+
+    def read(self) -> np.ndarray:
+        with reading(self.path, "DICOM"):
+            source = pydicom.dcmread(self.path) if _is_deflated(self.header) else self.path
+            stored = pydicom.pixels.pixel_array(source, index=self.number)
+            rescale = self.group("PixelValueTransformationSequence")
+            return pydicom.pixels.apply_modality_lut(stored, rescale)
 
 
 def dicom_volume(files: Sequence[Path], whole: bool = False) -> Volume:
-    """Open a series in HU, sorted along the slices' normal, or the frames of one file.
+    """Open a series or the frames of one file in HU, sorted along the slices' normal.
 
-    `whole` refuses a series from which a slice is missing.
+    `whole` refuses slices that are not evenly spaced, since no one voxel size would be true.
     """
 
     def named(path: Path) -> AbstractContextManager[None]:
         return naming(path.name) if len(files) > 1 else nullcontext()
 
-    def opened(path: Path) -> tuple[Path, pydicom.Dataset]:
+    frames = []
+    for path in files:
         with named(path):
-            return path, _header(path)
+            header = _header(path)
+        frames += [_Frame(path, header, number) for number in range(_frames(header))]
+    _check_one_series(frames)
+    positions = [frame.position for frame in frames]
+    gaps = np.zeros(0)
+    if None in positions:
+        frames.sort(key=lambda frame: int(frame.header.get("InstanceNumber") or 0))
+    else:
+        frames = [frames[k] for k in np.argsort(np.array(positions), kind="stable")]
+        gaps = np.diff(np.sort(np.array(positions)))
+    if whole and len(gaps):
+        _check_even(frames, gaps)
 
-    parts = sorted(map(opened, files), key=lambda part: _position(part[1]))
-    if len({header.get("SeriesInstanceUID") for _, header in parts}) > 1:
+    def page(z: int) -> np.ndarray:
+        with named(frames[z].path):
+            return frames[z].read()
+
+    first = frames[0].header
+    return Volume(
+        shape=(len(frames), first.Rows, first.Columns),
+        dtype=np.dtype(np.float32),
+        page=page,
+        voxel_mm=_voxel_mm(frames[0].group("PixelMeasuresSequence"), gaps, whole),
+        patient_id=str(first.get("PatientID") or "") or None,
+    )
+
+
+def _check_one_series(frames: Sequence[_Frame]) -> None:
+    if len({frame.header.get("SeriesInstanceUID") for frame in frames}) > 1:
         raise InputError("it holds several DICOM series; put each in a folder of its own")
-    first_path, first = parts[0]
-    for path, header in parts:
+    first_path, first, _ = frames[0]
+    for frame in frames:
+        path, header, _ = frame
         if (header.Rows, header.Columns) != (first.Rows, first.Columns):
             raise InputError(
                 f"{path.name} is {header.Rows} × {header.Columns}, and {first_path.name} is "
                 f"{first.Rows} × {first.Columns}; give slices of equal size"
             )
-    gaps = np.diff([_position(header) for _, header in parts])
-    if whole and len(gaps) > 1:
-        # A series may change its spacing, but not for a single step.
-        beside = np.maximum(np.r_[gaps[1:], 0], np.r_[0, gaps[:-1]])
-        for k in np.flatnonzero((gaps > 1.5 * beside) & (beside > 0)):
-            raise InputError(f"a slice is missing after {parts[k][0].name}; restore its file")
-    starts = np.cumsum([0, *(_frames(header) for _, header in parts)])
+        if not np.allclose(frame.normal, frames[0].normal, atol=0.01):
+            raise InputError(
+                f"{path.name} and {first_path.name} are not parallel; leave out any scout view"
+            )
 
-    def page(z: int) -> np.ndarray:
-        k = int(np.searchsorted(starts, z, side="right")) - 1
-        (path, header), frame = parts[k], int(z - starts[k])
-        with named(path), reading(path, "DICOM"):
-            source = pydicom.dcmread(path) if _is_deflated(header) else path
-            stored = pydicom.pixels.pixel_array(source, index=frame)
-            return pydicom.pixels.apply_modality_lut(stored, header)
 
-    voxel_mm = None
-    if first.get("PixelSpacing"):
-        y, x = map(float, first.PixelSpacing)
-        placed = len(gaps) and "ImagePositionPatient" in first
-        gap = float(np.median(gaps)) if placed else 0.0
-        voxel_mm = (gap or float(first.get("SliceThickness") or x), y, x)
-    return Volume(
-        shape=(int(starts[-1]), first.Rows, first.Columns),
-        dtype=np.dtype(np.float32),
-        page=page,
-        voxel_mm=voxel_mm,
-        patient_id=str(first.get("PatientID") or "") or None,
-    )
+def _check_even(frames: Sequence[_Frame], gaps: Floats) -> None:
+    if (repeats := gaps <= 0.01 * gaps.max()).any():
+        k = int(np.argmax(repeats))
+        raise InputError(
+            f"its positions repeat, first in {frames[k].path.name} and {frames[k + 1].path.name}; "
+            "keep one copy, phase or energy of each slice"
+        )
+    usual = np.median(gaps)
+    # Positions are rounded, so it is their drift from even steps that counts.
+    if np.abs(np.cumsum(gaps - gaps.mean())).max() > 0.2 * usual or gaps.max() > 1.5 * usual:
+        if len(wide := np.flatnonzero(gaps > 1.5 * usual)) == 1:
+            raise InputError(
+                f"a slice is missing after {frames[wide[0]].path.name}; restore its file"
+            )
+        raise InputError(
+            f"its slices are from {gaps.min():.3g} to {gaps.max():.3g} mm apart; restore any "
+            "missing files, give each evenly spaced part alone, or resample it"
+        )
+
+
+def _voxel_mm(measures: pydicom.Dataset, gaps: Floats, even: bool) -> Spacing | None:
+    if not measures.get("PixelSpacing"):
+        return None
+    y, x = map(float, measures.PixelSpacing)
+    gap = float(gaps.mean() if even else np.median(gaps)) if len(gaps) else 0.0
+    stated = measures.get("SpacingBetweenSlices") or measures.get("SliceThickness")
+    return gap or abs(float(stated or x)), y, x
 
 
 def _header(path: Path) -> pydicom.Dataset:
@@ -91,15 +162,8 @@ def _is_deflated(header: pydicom.Dataset) -> bool:
     return bool(header.file_meta.TransferSyntaxUID.is_deflated)
 
 
-def _position(header: pydicom.Dataset) -> float:
-    if "ImagePositionPatient" not in header:
-        return float(header.get("InstanceNumber") or 0)
-    cosines = np.array(header.get("ImageOrientationPatient", (1, 0, 0, 0, 1, 0)), dtype=float)
-    return float(np.cross(cosines[:3], cosines[3:]) @ np.array(header.ImagePositionPatient, float))
-
-
 def window_of(path: Path) -> tuple[float, float] | None:
-    header = _header(path)
+    header = _Frame(path, _header(path), 0).group("FrameVOILUTSequence")
     level, width = header.get("WindowCenter"), header.get("WindowWidth")
     if level is None or not width:
         return None

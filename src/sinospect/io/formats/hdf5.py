@@ -1,91 +1,87 @@
-"""Data Exchange and NeXus (NXtomo) files."""
+"""Datasets of an HDF5 file: their images, lengths and angles, and what HDF5 would make up."""
 
 import math
-import re
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import h5py
+import hdf5plugin  # noqa: F401 (registers Bitshuffle, LZ4, Blosc, Zstandard and others)
 import numpy as np
 
 from sinospect.arrays import Floats, check_size, check_voxels
 from sinospect.errors import InputError
 from sinospect.io.files import reading
-from sinospect.io.recording import Recording, some_frames
 from sinospect.io.units import in_mm
 from sinospect.volumes.volume import Volume
 
-_PROJECTION, _FLAT, _DARK = 0, 1, 2
+Datasets = dict[str, h5py.Dataset]
 _DEEPEST = 6
 _MOST_BYTES_AT_ONCE = 2**27
-_FARTHEST_FAN_MM = 5000
-"""A source farther off than this is a beamline's, whose rays are parallel."""
 
 
-def read_hdf5(path: Path) -> Recording:
+def datasets_in(path: Path) -> Datasets:
+    """Return every dataset under each of its names."""
     with reading(path, "HDF5"):
-        datasets = dict(_datasets((h5py.File(path, "r")["/"],)))
-    if "/exchange/data" in datasets:
-        return _data_exchange(path, datasets)
-    for name, keys in datasets.items():
-        group, _, leaf = name.rpartition("/")
-        frames = datasets.get(f"{group}/data")
-        if leaf == "image_key" and frames is not None and frames.shape[:1] == keys.shape:
-            return _nexus(path, datasets, group)
-    raise InputError(
-        "it has neither /exchange/data nor a NeXus detector with data and an image_key; "
-        "if it links to other files, keep them beside it"
-    )
+        return dict(_walk((h5py.File(path, "r")["/"],)))
 
 
-def _datasets(groups: tuple[h5py.Group, ...], name: str = "") -> Iterator[tuple[str, h5py.Dataset]]:
+def _walk(groups: tuple[h5py.Group, ...], name: str = "") -> Iterator[tuple[str, h5py.Dataset]]:
     """Walk the last of these nested groups.
 
     Links are followed, which h5py's own walk does not do, unless they are broken or lead back.
     """
     for key in groups[-1]:
         item = groups[-1].get(key)
-        if isinstance(item, h5py.Dataset):
+        if isinstance(item, h5py.Dataset) and item.shape is not None:
             yield f"{name}/{key}", item
         elif isinstance(item, h5py.Group) and len(groups) <= _DEEPEST and item not in groups:
-            yield from _datasets((*groups, item), f"{name}/{key}")
+            yield from _walk((*groups, item), f"{name}/{key}")
 
 
-def _values(dataset: h5py.Dataset) -> np.ndarray:
+def values_of(dataset: h5py.Dataset) -> np.ndarray:
     check_size(dataset.shape)
     return np.asarray(dataset[()])
 
 
-def _text(dataset: h5py.Dataset, attribute: str) -> str:
-    value = np.ravel(dataset.attrs.get(attribute, ""))[0]
-    return (
-        (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip().lower()
-    )
+def text_of(value: Any) -> str:
+    """Return an attribute or a value as lower-case text, however it is stored."""
+    value = np.ravel(value)[0] if np.size(value) else ""
+    text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    return text.strip().lower()
 
 
-def _degrees(angles: h5py.Dataset) -> Floats:
-    values = _values(angles).ravel().astype(float)
-    return np.rad2deg(values) if _text(angles, "units").startswith("rad") else values
+def _unit(dataset: h5py.Dataset) -> str:
+    return text_of(dataset.attrs.get("units", dataset.attrs.get("unit", "")))
 
 
-def _mm(datasets: dict[str, h5py.Dataset], *names: str) -> float | None:
-    """Return the first of these lengths that the file gives with a unit."""
-    for length in (datasets[name] for name in names if name in datasets):
-        size = abs(float(_values(length).flat[0])) * (in_mm(_text(length, "units")) or 0)
-        if size > 0:
-            return size
-    return None
+def degrees_of(angles: h5py.Dataset) -> Floats:
+    values = values_of(angles).ravel().astype(float)
+    return np.rad2deg(values) if _unit(angles).startswith("rad") else values
 
 
-def _frames(path: Path, dataset: h5py.Dataset) -> Any:
+def mm_of(lengths: h5py.Dataset) -> Floats:
+    """Return lengths in mm, or zeros if they have no unit."""
+    mm = in_mm(_unit(lengths))
+    return values_of(lengths).ravel().astype(float) * mm if mm else np.zeros(lengths.size)
+
+
+def first_length(datasets: Datasets, *names: str) -> float | None:
+    """Return in mm the first of these lengths that the file gives with a unit."""
+    sizes = (size for name in names if name in datasets for size in mm_of(datasets[name])[:1])
+    return next((abs(float(size)) for size in sizes if abs(size) > 0), None)
+
+
+def frames_of(dataset: h5py.Dataset) -> Any:
     """Return images that are read on demand, with any damage reported as bad input."""
     check_voxels(dataset.shape)
-    _check_readable(dataset)
+    _check_readable(dataset, dataset.size)
+    path = Path(dataset.file.filename)
     if dataset.ndim != 3:
-        return _values(dataset)
-    axis = int(_text(dataset, "axes").startswith("y:theta"))
+        with reading(path, "HDF5"):
+            return values_of(dataset)
+    axis = int(text_of(dataset.attrs.get("axes", "")).startswith("y:theta"))
     shape = dataset.shape[axis], dataset.shape[1 - axis], dataset.shape[2]
     # A compressed chunk that spans several images would be unpacked again for each of them.
     fitting = _MOST_BYTES_AT_ONCE // max(1, math.prod(shape[1:]) * dataset.dtype.itemsize)
@@ -100,16 +96,15 @@ def _frames(path: Path, dataset: h5py.Dataset) -> Any:
     return Volume(shape=shape, dtype=dataset.dtype, page=lambda k: block(k // step)[k % step])
 
 
-def _check_readable(dataset: h5py.Dataset) -> None:
+def _check_readable(dataset: h5py.Dataset, needed: int, depth: int = 0) -> None:
     """HDF5 would silently read a missing source, or what was never written, as zeros."""
     if dataset.is_virtual:
-        folder = Path(dataset.file.filename).parent
-        for source in dataset.virtual_sources():
-            if source.file_name != "." and not (folder / source.file_name).exists():
-                raise InputError(f"its data lie in {source.file_name}; put that file in place")
-    elif dataset.size and (share := _written_share(dataset)) < 1:
+        held = _mapped_values(dataset, depth)
+    else:
+        held = round(written_share(dataset) * dataset.size)
+    if held < needed:
         raise InputError(
-            f"only {math.floor(100 * share)}% of {dataset.name} was ever written, as after a scan "
+            f"only {100 * held // needed}% of {dataset.name} was ever written, as after a scan "
             "that was broken off; give a whole scan, or save the written part on its own"
         )
     pipeline = dataset.id.get_create_plist()
@@ -121,54 +116,37 @@ def _check_readable(dataset: h5py.Dataset) -> None:
             )
 
 
-def _written_share(dataset: h5py.Dataset) -> float:
-    if dataset.chunks is None:
+def _mapped_values(dataset: h5py.Dataset, depth: int) -> int:
+    """Check each source of a virtual dataset, and return how many values they give."""
+    own, total = Path(dataset.file.filename), 0
+    if depth > _DEEPEST:
+        raise InputError(f"{dataset.name} is its own source; write the file again")
+    for space, file_name, name, _ in dataset.virtual_sources():
+        # Where HDF5 looks for it.
+        places = (own.parent / file_name, own.parent / Path(file_name).name, Path(file_name))
+        path = own if file_name == "." else next(filter(Path.exists, places), None)
+        if path is None:
+            raise InputError(f"its data lie in {file_name}; put that file in place")
+        with reading(path, "HDF5"):
+            source = h5py.File(path, "r").get(name)
+        if not isinstance(source, h5py.Dataset):
+            raise InputError(
+                f"its data lie in the dataset {name} of {path.name}, which that file lacks; "
+                "restore the file that was written with the scan"
+            )
+        unlimited = (
+            space.get_select_type() == h5py.h5s.SEL_HYPERSLABS
+            and space.is_regular_hyperslab()
+            and h5py.h5s.UNLIMITED in np.ravel(space.get_regular_hyperslab()).tolist()
+        )
+        needed = source.size if unlimited else space.get_select_npoints()
+        _check_readable(source, needed, depth + 1)
+        total += needed
+    return total
+
+
+def written_share(dataset: h5py.Dataset) -> float:
+    if dataset.chunks is None or not dataset.size:
         return float(dataset.is_virtual or bool(dataset.external or dataset.id.get_storage_size()))
     counts = (-(-size // side) for size, side in zip(dataset.shape, dataset.chunks, strict=True))
     return dataset.id.get_num_chunks() / math.prod(counts)
-
-
-def _data_exchange(path: Path, datasets: dict[str, h5py.Dataset]) -> Recording:
-    detector = "/measurement/instrument/detector"
-    options: dict[str, Any] = {"pixel_size_mm": _mm(datasets, f"{detector}/actual_pixel_size_x")}
-    if "/exchange/theta" in datasets:
-        options["angles"] = _degrees(datasets["/exchange/theta"])
-    for option, name in (("flats", "/exchange/data_white"), ("darks", "/exchange/data_dark")):
-        # Beamlines lay these out even if they take no such frames.
-        if name in datasets and datasets[name].size and _written_share(datasets[name]):
-            options[option] = _frames(path, datasets[name])
-    return Recording(data=_frames(path, datasets["/exchange/data"]), options=options)
-
-
-def _nexus(path: Path, datasets: dict[str, h5py.Dataset], detector: str) -> Recording:
-    frames, keys = (
-        _frames(path, datasets[f"{detector}/data"]),
-        _values(datasets[f"{detector}/image_key"]),
-    )
-    data, flats, darks = (
-        some_frames(frames, np.flatnonzero(keys == key)) for key in (_PROJECTION, _FLAT, _DARK)
-    )
-    if data is None:
-        raise InputError("its image_key marks no frame as a projection; give the scan's own file")
-    pixel = _mm(datasets, f"{detector}/x_pixel_size")
-    options: dict[str, Any] = {"flats": flats, "darks": darks, "pixel_size_mm": pixel}
-    source = _mm(datasets, f"{detector.rpartition('/')[0]}/source/distance")
-    beyond = _mm(datasets, f"{detector}/distance")
-    if pixel and source and beyond and source < _FARTHEST_FAN_MM:
-        options |= {"source_axis_mm": source, "source_detector_mm": source + beyond}
-
-    # NXtomo names it rotation_angle; a beamline may use its motor's name.
-    entry, notes = "/".join(detector.split("/")[:2]) + "/", []
-    named = [
-        name
-        for name, each in datasets.items()
-        if name.startswith(entry)
-        and each.shape == keys.shape
-        and re.search("rotation|theta|omega", name.lower())
-    ]
-    for name in sorted(named, key=lambda name: not name.endswith("/rotation_angle")):
-        if np.ptp(angles := _degrees(datasets[name])[keys == _PROJECTION]):
-            options["angles"] = angles
-            notes.append(f"the file's angles are in {name}")
-            break
-    return Recording(data=data, options=options, notes=tuple(notes))

@@ -1,13 +1,16 @@
 """Reading TIFF files, a page at a time."""
 
+import html
 import logging
 import math
 import re
 import struct
 import threading
 import weakref
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +21,7 @@ from sinospect.arrays import check_size
 from sinospect.errors import InputError
 from sinospect.io.files import check_not_cut, reading
 from sinospect.io.formats.raw import raw_volume
-from sinospect.io.slices import check_alike, without_colour
+from sinospect.io.pages import check_alike, with_each_page, without_colour
 from sinospect.io.units import in_mm
 from sinospect.volumes.volume import Spacing, Volume
 
@@ -26,7 +29,23 @@ from sinospect.volumes.volume import Spacing, Volume
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)
 
 
-def tiff_volume(path: Path) -> Volume:
+_UPRIGHT: dict[int, Callable[[np.ndarray], np.ndarray]] = {
+    2: lambda page: page[:, ::-1],
+    3: lambda page: page[::-1, ::-1],
+    4: lambda page: page[::-1],
+    5: lambda page: page.swapaxes(0, 1),
+    6: lambda page: np.rot90(page, -1),
+    7: lambda page: page[::-1, ::-1].swapaxes(0, 1),
+    8: lambda page: np.rot90(page),
+}
+"""What each value of the Orientation tag asks of a reader (TIFF 6.0, section 8)."""
+
+
+def tiff_volume(path: Path, displayed: bool = False) -> Volume:
+    """Open the pages upright. If `displayed`, values that are stored with 0 as white are negated.
+
+    A detector's counts are wanted as stored: it may mark them so only to make them look like film.
+    """
     with reading(path, "TIFF"), ExitStack() as stack:
         file = stack.enter_context(tifffile.TiffFile(path))
         first: Any = file.pages.first
@@ -38,11 +57,35 @@ def tiff_volume(path: Path) -> Volume:
             # Slices as the planes of one page, which is how tifffile saves three or four of them.
             if page_count(file) > 1:
                 raise InputError(f"each page has the shape {first.shape}; save one grey 3D volume")
-            volume = Volume.of(read_page(file, 0))
+            volume = Volume.of(_read_page(file, 0))
         else:
             volume = _paged(file)
             weakref.finalize(volume.page, stack.pop_all().close)
-        return replace(volume, voxel_mm=_voxel_mm(file))
+        volume = replace(volume, voxel_mm=_voxel_mm(file, len(volume)))
+        if _orientation(file) in _UPRIGHT:
+            volume = with_each_page(volume, partial(_upright, _orientation(file)))
+        if displayed and first.photometric == tifffile.PHOTOMETRIC.MINISWHITE:
+            volume = with_each_page(volume, partial(_negative, first.bitspersample))
+        return volume
+
+
+def _orientation(file: tifffile.TiffFile) -> int:
+    return int(file.pages.first.tags.valueof("Orientation", 1))
+
+
+def _upright(orientation: int, page: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(_UPRIGHT[orientation](page)) if orientation in _UPRIGHT else page
+
+
+def _negative(bits: int, page: np.ndarray) -> np.ndarray:
+    if page.dtype.kind == "u":
+        return page.dtype.type(2**bits - 1) - page
+    return -page if page.dtype.kind == "f" else ~page
+
+
+def colour_page(file: tifffile.TiffFile, index: int) -> np.ndarray:
+    """Return (rows, columns, channels), upright."""
+    return _upright(_orientation(file), _read_page(file, index))
 
 
 def is_colour(file: tifffile.TiffFile) -> bool:
@@ -62,7 +105,7 @@ def page_count(file: tifffile.TiffFile) -> int:
     return count
 
 
-def read_page(file: tifffile.TiffFile, index: int) -> np.ndarray:
+def _read_page(file: tifffile.TiffFile, index: int) -> np.ndarray:
     """Return a page that is like the first, with its colours, if any, on the last axis."""
     path = Path(file.filehandle.path)
     with reading(path, "TIFF"):
@@ -85,7 +128,7 @@ def _paged(file: tifffile.TiffFile) -> Volume:
 
     def page(z: int) -> np.ndarray:
         with lock:
-            return without_colour(read_page(file, z))
+            return without_colour(_read_page(file, z))
 
     shape = page_count(file), first.imagelength, first.imagewidth
     return Volume(shape=shape, dtype=first.dtype, page=page)
@@ -101,6 +144,8 @@ def _promised_pages(file: tifffile.TiffFile) -> int:
         shape = tuple(tifffile.tifffile.shaped_description_metadata(described)["shape"])
         count = math.prod(shape) // max(1, first.size)
     elif first.is_ome and len(file.pages) > 1:
+        if len(re.findall(r"<(?:\w+:)?Pixels\b", first.description)) > 1:
+            raise InputError("it holds several OME images; save each in a file of its own")
         sizes = re.findall(r'\bSize[TZC]="(\d+)"', first.description)[:3]
         shape = (*map(int, sizes), *first.shape)
     else:
@@ -127,12 +172,37 @@ def _chain_is_broken(file: tifffile.TiffFile) -> bool:
     return struct.unpack(file.tiff.offsetformat, file.filehandle.read(file.tiff.offsetsize)) != (0,)
 
 
-def _voxel_mm(file: tifffile.TiffFile) -> Spacing | None:
-    """Inches are ignored, as they are what programs write when they know no size."""
-    described, first = file.imagej_metadata or {}, file.pages.first
-    unit = "cm" if first.resolutionunit == tifffile.RESUNIT.CENTIMETER else ""
-    mm = in_mm(str(described.get("unit", unit)))
-    if mm is None or min(first.resolution) <= 0:
+def _voxel_mm(file: tifffile.TiffFile, slices: int) -> Spacing | None:
+    sides = _ome_sides(file.pages.first.description) if file.pages.first.is_ome else {}
+    sides = sides if {"x", "y"} <= set(sides) else _tagged_sides(file, slices)
+    if not sides:
         return None
-    x, y = (mm / pixels for pixels in first.resolution)
-    return abs(described.get("spacing", 0)) * mm or x, y, x
+    y, x = (sides[axis] for axis in ("xy" if _orientation(file) > 4 else "yx"))
+    return sides.get("z") or x, y, x
+
+
+def _ome_sides(description: str) -> dict[str, float]:
+    """OME's physical sizes are in µm unless they name a unit."""
+    found = re.findall(r"""\bPhysicalSize([XYZ]\w*)=["'](.*?)["']""", description)
+    given = dict(reversed(found))
+    return {
+        axis.lower(): float(given[axis]) * mm
+        for axis in "XYZ"
+        if axis in given and (mm := in_mm(html.unescape(given.get(f"{axis}Unit", "um"))))
+    }
+
+
+def _tagged_sides(file: tifffile.TiffFile, slices: int) -> dict[str, float]:
+    """Inches are ignored, as they are what programs write when they know no size."""
+    imagej, first = file.imagej_metadata or {}, file.pages.first
+    unit = imagej.get("unit", "cm" if first.resolutionunit == tifffile.RESUNIT.CENTIMETER else "")
+    x, y, z = (in_mm(str(imagej.get(f"{axis}unit", unit))) for axis in "xyz")
+    if not (x and y) or min(first.resolution) <= 0:
+        return {}
+    # ImageJ leaves out a stack's spacing if it is 1.
+    spacing = imagej.get("spacing", int("unit" in imagej and slices > 1))
+    return {
+        "x": x / first.resolution[0],
+        "y": y / first.resolution[1],
+        "z": abs(spacing) * (z or 0),
+    }
