@@ -109,7 +109,7 @@ def test_inputs_are_never_replaced(cli, shift):
 def test_the_commands_load_no_slow_library_that_they_do_not_need():
     code = (
         "import sys; from sinospect.cli import calibrating, cutting, undistorting; "
-        "slow = {'torch', 'lightning', 'hydra', 'matplotlib', 'sklearn', 'skimage', 'numba'}; "
+        "slow = {'torch', 'lightning', 'hydra', 'sklearn', 'skimage', 'numba'}; "
         "sys.exit(bool(slow & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -32,6 +32,11 @@ def test_a_range_leaves_its_end_out_unless_asked():
         "index,angle\n-,deg\n0,0\n# 2 s later\n1,22.5\n2,45\n3,67.5\n",
         "Part 7, angles, by hand\n0\n22,5\n45\n67,5\n",
         "Part 7, angles\n0\n22,5\n45\n67,5\n",
+        "angle,time_s\n0,0.0\n22.5,2.0\n45,4.0\n67.5,6.0\n",
+        "# time theta\n5.5 0\n5.6 22.5\n5.4 45\n5.2 67.5\n",
+        "Proj\tAngle(deg)\tTime(s)\n1\t000.0\t2.8\n2\t022.5\t3.5\n3\t045.0\t4.2\n4\t067.5\t4.9\n",
+        "t,theta_rad\n9,0\n7,0.392699082\n8,0.785398163\n6,1.178097245\n",
+        "Rod, angles\n0,00\n22,50\n45,00\n67,50\n",
         "0°\n22.5°\n45°\n67.5°\n",
     ],
 )

@@ -70,9 +70,11 @@ class Source(_Flags):  # type: ignore[misc]
         data = _swap_first_axes(recording.data) if self.transpose else recording.data
         check_scan(data, self.horizontal_axis or recording.options.get("horizontal_axis", False))
         options = {name: value for name, value in recording.options.items() if value is not None}
-        options |= self._given | {name: open_frames(files) for name, files in fields.items()}
+        options |= self._given | {name: open_frames(files, name) for name, files in fields.items()}
+        if self.flats:
+            options.pop("flat_views", None)
         if self._angles is not None:
-            options["angles"] = self._angles.of(data.shape[0], recording.places)
+            options["angles"] = recording.angles_of(self._angles, data.shape[0])
         if "angles" not in options:
             raise InputError("the file gives no angles; add --angles START:STOP, such as 0:180")
         return replace(recording, data=data, options=options)
