@@ -18,6 +18,7 @@ from sinospect.inspection.row_by_row import MOST_THREADS
 from sinospect.inspection.verdict import NOT_PASSED
 from sinospect.io.recording import Recording
 from sinospect.io.results import result_folder
+from sinospect.io.scans import scans_in
 from sinospect.io.tables import scan_cell, write_table
 from sinospect.parallel.spreading import cluster, spread
 from sinospect.parallel.threads import thread_map
@@ -42,7 +43,7 @@ class Batch:
         self.source.check()
         self.inspector.method.check()
         inputs = [*map(Path, given), *filter(None, [self.reference.path])]
-        scans = list(given)
+        scans = [scan for each in given for scan in scans_in(each)]
         stems = distinct_stems(scans)
         tiffs = [f"{stem}_{kind}.tif" for stem in stems for kind in self.inspector.saved]
         with (

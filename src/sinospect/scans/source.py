@@ -71,8 +71,7 @@ class Source(_Flags):  # type: ignore[misc]
         check_scan(data, self.horizontal_axis or recording.options.get("horizontal_axis", False))
         options = {name: value for name, value in recording.options.items() if value is not None}
         options |= self._given | {name: open_frames(files, name) for name, files in fields.items()}
-        if self.flats:
-            options.pop("flat_views", None)
+        options.pop("flat_views", None)
         if self._angles is not None:
             options["angles"] = recording.angles_of(self._angles, data.shape[0])
         if "angles" not in options:
