@@ -1,0 +1,113 @@
+"""Score `detect` on cone-beam scans, and print a Markdown table.
+
+python scripts/cone_scans.py [--seed N] [--data DIR] [--save DIR]
+
+The simulated scans are given only their angles and distances. With --data, laid out as
+docs/development.md describes, the measured printed cylinder is inspected too.
+"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+import sinospect
+from sinospect.defects import Defect
+from sinospect.evaluation.matching import distance, match
+from sinospect.scans.source import Source
+from sinospect.simulation.physics import Physics
+from sinospect.simulation.solid_castings import SolidCastings
+from sinospect.tomography.cone import ConeBeam
+
+PHOTONS, SIZE = 30_000, 256
+INSTRUMENT = Physics(photons=PHOTONS, blur_px=0.5, hardening=0.08)
+BALLS = {"kinds": ["tiny"], "radius_px": (1.5, 7), "instrument": INSTRUMENT}
+ROD = SolidCastings(hosts=["rod"], defects=(40, 40), **BALLS)
+BLOCK = SolidCastings(hosts=["pinned"], defects=(12, 12), **BALLS)
+SCENES = {
+    "rod_full": ("40 balls in a rod; a full turn at 9°", ROD, 360, 9),
+    "rod_short": ("40 balls in a rod; 210° at 12°", ROD, 210, 12),
+    "block": ("A block with bores, a steel pin and 12 pores", BLOCK, 360, 9),
+}
+BEADS = [(7.3, 72), (9.6, 125)]
+"""Each bead's distance from the axis in mm, and its z, from a fit to its track."""
+
+
+def simulate(name, seed):
+    """Return the counts, the arguments for `detect`, the true defects and the true geometry."""
+    _, castings, arc, half_angle = SCENES[name]
+    source = SIZE / 2 / np.tan(np.deg2rad(half_angle))
+    centred = ConeBeam.evenly(360, SIZE, SIZE, source, arc)
+    geometry = replace(centred, center=centred.center + 6, roll_rad=np.deg2rad(0.8))
+    scan = castings(np.random.default_rng([seed, list(SCENES).index(name)]), geometry)
+    counts = np.rint(PHOTONS * np.exp(-scan.projections)).astype(np.uint16)
+    options = {
+        "angles": np.rad2deg(geometry.angles_rad),
+        "pixel_size_mm": 0.2,
+        "source_axis_mm": 0.1 * source,
+        "source_detector_mm": 0.2 * source,
+    }
+    truth = [
+        Defect(
+            kind=flaw.kind,
+            **dict(zip(("x_px", "y_px", "z_px"), flaw.solid.centroid, strict=True)),
+            **dict.fromkeys(("radius_px", "length_px", "width_px"), flaw.radius_px),
+        )
+        for flaw in scan.flaws
+    ]
+    return counts, options, truth, geometry
+
+
+def simulated_row(name, seed, folder):
+    counts, options, truth, geometry = simulate(name, seed)
+    if folder:
+        rows = [(d.x_px, d.y_px, d.z_px, d.radius_px, d.kind == "void") for d in truth]
+        np.savez(folder / f"{name}.npz", counts=counts, truth=rows, **options)
+    result = sinospect.detect(counts, **options)
+    pairs = [(truth[i], result.defects[j]) for i, j in match(truth, result.defects)]
+    position = np.mean([distance(*pair) for pair in pairs])
+    radius = np.mean([abs(found.radius_px / true.radius_px - 1) for true, found in pairs])
+    center, roll = result.settings["center"], result.settings["roll_deg"]
+    return (
+        f"| {SCENES[name][0]} | {len(pairs)} of {len(truth)} | {len(result.defects) - len(pairs)} "
+        f"| {position:.2f} px | {radius:.1%} | {abs(center - geometry.center):.3f} px "
+        f"| {abs(roll - np.rad2deg(geometry.roll_rad)):.3f}° |"
+    )
+
+
+def printed_cylinder(folder):
+    distances = {"pixel_size": 0.3703, "source_axis": 308.7, "source_detector": 457.7}
+    recording = Source(angles="0:-360", horizontal_axis=True, **distances).open(folder)
+    result = sinospect.detect(recording.data, **recording.options)
+    px_mm, defects = result.settings["px_mm"], result.defects
+    away = np.array([np.hypot(each.x_px, each.y_px) for each in defects])
+    beads = sum(
+        any(
+            each.kind == "inclusion" and np.hypot(radius - mm / px_mm, each.z_px - z) < 5
+            for each, radius in zip(defects, away, strict=True)
+        )
+        for mm, z in BEADS
+    )
+    # A ring, or a spot on the axis, has its centroid on the axis.
+    return (
+        f"Printed cylinder: {beads} of 2 beads among {len(defects)} defects, "
+        f"of which {np.count_nonzero(away < 3)} lie within 3 px of the axis."
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--data", type=Path)
+    parser.add_argument("--save", type=Path, help="a folder for the scans and their truth")
+    arguments = parser.parse_args()
+    print("| Scan | Found | False | Position | Radius | Centre | Roll |\n" + "|---" * 7 + "|")
+    for name in SCENES:
+        print(simulated_row(name, arguments.seed, arguments.save), flush=True)
+    if arguments.data:
+        print("\n" + printed_cylinder(arguments.data / "cone" / "printed_cylinder"))
+
+
+if __name__ == "__main__":
+    main()
