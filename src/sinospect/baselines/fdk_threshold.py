@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from sinospect.arrays import Floats, Mask
 from sinospect.defects import KINDS, Defect, Kind
-from sinospect.defects.shadows import ConeDetections, Shadow
+from sinospect.defects.shadows import ConeDetections, Shadow, measure_in_space
 from sinospect.detection.separation.hulls import CELL_PX, cast
 from sinospect.errors import InputError
 from sinospect.evaluation.matching import match
@@ -32,6 +32,8 @@ class FdkThreshold:
     halfway between it and its surroundings.
     """
 
+    reads_projections = True
+
     thresholds: tuple[float, float] = (0.5, 1.0)
     unit: float | None = None
     least_radius_px: float = 2.5
@@ -47,8 +49,7 @@ class FdkThreshold:
                 rays, lengths = cast(cells, CELL_PX, geometry)
                 inside = lengths > 2 * CELL_PX
                 shadow = Shadow.of(kind, cells, geometry, rays[inside], lengths[inside])
-                size = len(cells) * CELL_PX**3
-                pairs.append((shadow.defect(cells.mean(axis=0), size, contrast), shadow))
+                pairs.append((_measure(kind, cells, contrast), shadow))
         return ConeDetections.from_pairs(pairs, geometry)  # type: ignore[arg-type]
 
     def tuned(self, samples: Sequence[Sample]) -> Self:
@@ -111,20 +112,17 @@ class _Volume:
         counts = np.zeros((len(_LEVELS), len(_LEAST_RADII_PX)))
         for row, level in enumerate(_LEVELS):
             regions = self.regions(kind, level * unit, _LEAST_RADII_PX[0])
-            found = [_equal_ball(kind, cells) for cells, _ in regions]
+            found = [_measure(kind, *region) for region in regions]
             for column, least in enumerate(_LEAST_RADII_PX):
-                kept = [ball for ball in found if ball.radius_px >= least]
+                kept = [each for each in found if each.radius_px >= least]
                 counts[row:, column] = len(true) + len(kept) - 2 * len(match(true, kept))
             if counts[row].min() > len(true) + 8:  # lower levels only sink into the streaks
                 break
         return counts
 
 
-def _equal_ball(kind: Kind, cells: Floats) -> Defect:
-    (x, y, z), across = cells.mean(axis=0), CELL_PX * np.cbrt(6 / np.pi * len(cells))
-    return Defect(
-        kind=kind, x_px=x, y_px=y, z_px=z, radius_px=across / 2, length_px=across, width_px=across
-    )
+def _measure(kind: Kind, cells: Floats, contrast: float) -> Defect:
+    return measure_in_space(kind, cells, cells.mean(axis=0), len(cells) * CELL_PX**3, contrast)
 
 
 def _at_half_height(values: Floats, region: Mask) -> tuple[Mask, float]:

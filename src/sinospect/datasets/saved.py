@@ -1,4 +1,4 @@
-"""Labelled sinograms in a folder. docs/datasets.md describes the format."""
+"""Labelled sinograms or cone-beam scans in a folder. docs/datasets.md describes the format."""
 
 import json
 from collections import defaultdict
@@ -11,7 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from sinospect.defects import KINDS, Defect, Detections, Trace
+from sinospect.datasets.saved_solids import (
+    CONE_KEYS,
+    cone_entry,
+    read_cone,
+    read_solid_flaw,
+    solid_text,
+)
+from sinospect.defects import KINDS, Defect, Trace
 from sinospect.defects.shapes import Ellipse, Polygon, Shape
 from sinospect.errors import InputError, naming
 from sinospect.io.angles import Angles
@@ -21,13 +28,18 @@ from sinospect.io.results import to_json, write_whole
 from sinospect.io.tables import COLUMNS, defect_row, number_in, read_table, write_table
 from sinospect.ranges import check_fields
 from sinospect.scans.checks import MOST_COLUMNS, check_angles, check_sinogram
+from sinospect.simulation.cone_samples import ConeSample, label_projections
 from sinospect.simulation.sample import Flaw, Sample, Split, label
-from sinospect.tomography.geometry import ParallelBeam
+from sinospect.simulation.solid_flaws import SolidFlaw
+from sinospect.tomography.cone import ConeBeam
+from sinospect.tomography.geometry import Geometry, ParallelBeam
 from sinospect.tomography.outlines import area
 
-FORMAT_VERSION = 2
-"""Format 2 adds `geometries`. A set that has no use for them is written in format 1."""
+FORMAT_VERSION = 3
+"""Format 2 adds `geometries`, and 3 cone beams. A set is written in the lowest that holds it."""
 DESCRIPTION = "dataset.json"
+_Labels = list[tuple[Any, Defect]]
+"""Each defect as a Flaw or a SolidFlaw, and as its table gives it."""
 
 
 def save_dataset(folder: Path, splits: Mapping[Split, Iterable[Sample]]) -> None:
@@ -39,10 +51,11 @@ def save_dataset(folder: Path, splits: Mapping[Split, Iterable[Sample]]) -> None
         for index, sample in enumerate(samples):
             path = folder / split / f"{index:05d}.npy"
             np.save(path, sample.sinogram)
-            write_masks(path.with_name(f"{path.stem}_mask.tif"), [sample.mask], sample.mask.shape)
-            pairs = zip(sample.truth.defects, sample.truth.traces, strict=True)
-            for number, (defect, trace) in enumerate(pairs, 1):
-                rows.append(defect_row(path.name, number, defect) | _outline(defect, trace))
+            pages = sample.mask.reshape(-1, *sample.mask.shape[-2:])
+            write_masks(path.with_name(f"{path.stem}_mask.tif"), pages, sample.mask.shape)
+            pairs = zip(sample.truth.defects, _shapes(sample), strict=True)
+            for number, (defect, shape) in enumerate(pairs, 1):
+                rows.append(defect_row(path.name, number, defect) | shape)
             backgrounds[f"{split}/{path.name}"] = sample.background
             first = first or sample.geometry
             if sample.geometry != first:
@@ -54,11 +67,14 @@ def save_dataset(folder: Path, splits: Mapping[Split, Iterable[Sample]]) -> None
     description = {"format": 1, **_entry(first), "defects": counts, "backgrounds": backgrounds}
     if geometries:
         description |= {"format": 2, "geometries": geometries}
+    if isinstance(first, ConeBeam):
+        description["format"] = 3
     write_whole(folder / DESCRIPTION, to_json(description))
 
 
-def _entry(geometry: ParallelBeam) -> dict[str, Any]:
-    return {"angles": np.rad2deg(geometry.angles_rad), "center": geometry.center}
+def _entry(geometry: Geometry) -> dict[str, Any]:
+    cone = cone_entry(geometry) if isinstance(geometry, ConeBeam) else {}
+    return {"angles": np.rad2deg(geometry.angles_rad), "center": geometry.center, **cone}
 
 
 def _check_entry(entry: dict[str, Any]) -> None:
@@ -67,12 +83,19 @@ def _check_entry(entry: dict[str, Any]) -> None:
         Angles.parse(angles, False)
     elif not (isinstance(angles, list) and all(map(_is_number, angles))):
         raise InputError('it gives no angles; add for instance "angles": "0:180"')
-    if not (entry.get("center") is None or _is_number(entry["center"])):
-        raise InputError(f"its center is {entry['center']!r}; write a number")
+    for key in ("center", *CONE_KEYS):
+        if not (entry.get(key) is None or _is_number(entry[key])):
+            raise InputError(f"its {key} is {entry[key]!r}; write a number")
 
 
 def _is_number(value: Any) -> bool:
     return isinstance(value, int | float) and bool(np.isfinite(value))
+
+
+def _shapes(sample: Sample) -> Iterable[dict[str, str]]:
+    if isinstance(sample, ConeSample):
+        return ({"solid": solid_text(solid)} for solid in sample.solids)
+    return map(_outline, sample.truth.defects, sample.truth.traces)
 
 
 def _outline(defect: Defect, trace: Trace) -> dict[str, str]:
@@ -107,7 +130,11 @@ class SavedDataset:
                 description[key] = {k: kind(v) for k, v in description.get(key, {}).items()}
         return description
 
-    def _scans(self, split: Split) -> list[tuple[Path, list[tuple[Flaw, Defect]]]]:
+    @property
+    def _cone(self) -> bool:
+        return self._description.get("source_px") is not None
+
+    def _scans(self, split: Split) -> list[tuple[Path, _Labels]]:
         folder = self._folder / split
         paths = sorted(
             path
@@ -122,7 +149,7 @@ class SavedDataset:
         names = {name: path for path in paths for name in (path.stem, path.name)}
         flaws = defaultdict(list)
         with naming(folder / "defects.csv"):
-            needed = ("scan", "kind", "x_px", "y_px", "radius_px")
+            needed = ("scan", "kind", "x_px", "y_px", *["z_px"] * self._cone, "radius_px")
             rows = read_table(folder / "defects.csv", needed)
             if len(rows) < (count := self._description["defects"].get(split, 0)):
                 raise InputError(
@@ -133,15 +160,17 @@ class SavedDataset:
                 name = row["scan"].replace("\\", "/").rpartition("/")[2]
                 if name not in names:
                     raise InputError(f"line {line} names {name!r}, which is not in this folder")
-                flaws[names[name]].append(_read_flaw(row, line))
+                flaws[names[name]].append(_read_flaw(row, line, self._cone))
         return [(path, flaws[path]) for path in paths]
 
-    def _load(self, path: Path, flaws: list[tuple[Flaw, Defect]]) -> Sample:
+    def _load(self, path: Path, flaws: _Labels) -> Sample:
         key = f"{path.parent.name}/{path.name}"
         entry = self._description["geometries"].get(key, self._description)
         with naming(path):
             sinogram = read_array(path)
-            check_sinogram(sinogram)
+            if self._cone and sinogram.ndim != 3:
+                raise InputError(f"projections are (views, rows, columns), not {sinogram.shape}")
+            check_sinogram(sinogram[:, 0] if self._cone else sinogram)
             if not np.isfinite(sinogram).all():
                 raise InputError("it holds NaN or infinite values; fill them in")
             angles = entry["angles"]
@@ -155,18 +184,23 @@ class SavedDataset:
                     "save it as (views, columns), with an angle for each view"
                 )
             degrees = check_angles(angles, sinogram.shape)
-            geometry = ParallelBeam.from_degrees(degrees, sinogram.shape[1], entry.get("center"))
+            geometry = ParallelBeam.from_degrees(degrees, sinogram.shape[-1], entry.get("center"))
+            cone = self._cone and read_cone(self._description | entry, geometry, sinogram.shape[1])
         background = self._description["backgrounds"].get(key, key)
-        sample = label(np.array(sinogram), geometry, [flaw for flaw, _ in flaws], background)
-        defects = tuple(defect for _, defect in flaws)
-        truth = Detections(geometry=geometry, defects=defects, traces=sample.truth.traces)
+        values, shapes = np.array(sinogram), [flaw for flaw, _ in flaws]
+        sample = (
+            label_projections(values, cone, shapes, background)
+            if cone
+            else label(values, geometry, shapes, background)
+        )
+        truth = replace(sample.truth, defects=tuple(defect for _, defect in flaws))
         sample, mask_path = replace(sample, truth=truth), path.with_name(f"{path.stem}_mask.tif")
         if not mask_path.exists():
             return sample
         with naming(mask_path):
             mask = read_array(mask_path) > 0
-            if mask.shape != geometry.shape:
-                raise InputError(f"its shape {mask.shape} is not the sinogram's {geometry.shape}")
+            if mask.shape != values.shape:
+                raise InputError(f"its shape {mask.shape} is not the sinogram's {values.shape}")
         return replace(sample, mask=mask)
 
     def samples(self, split: Split) -> Iterator[Sample]:
@@ -176,7 +210,7 @@ class SavedDataset:
         return iter(())
 
     @cached_property
-    def _training_scans(self) -> list[tuple[Path, list[tuple[Flaw, Defect]]]]:
+    def _training_scans(self) -> list[tuple[Path, _Labels]]:
         return self._scans("train")
 
     def training_sample(self, rng: np.random.Generator, views: int | None) -> Sample:
@@ -191,10 +225,14 @@ def _read_outline(text: str, line: int) -> Polygon:
     raise InputError(f"line {line} has an outline that is no polygon; write [[x, y], ...]")
 
 
-def _read_flaw(row: dict[str, str], line: int) -> tuple[Flaw, Defect]:
+def _read_flaw(row: dict[str, str], line: int, cone: bool) -> tuple[Flaw | SolidFlaw, Defect]:
     kind = next((kind for kind in KINDS if kind == row.get("kind", "").lower()), None)
     if kind is None:
         raise InputError(f"line {line} has the kind {row.get('kind')!r}; write void or inclusion")
+    contrast = number_in(row, "contrast", line, np.nan)
+    if cone:
+        solid_flaw = read_solid_flaw(kind, row, line)
+        return solid_flaw, replace(solid_flaw.measure(), contrast=contrast)
     x, y, radius = (number_in(row, name, line) for name in ("x_px", "y_px", "radius_px"))
     length, width = (number_in(row, name, line, 2 * radius) for name in ("length_px", "width_px"))
     if min(radius, length, width) <= 0:
@@ -206,4 +244,4 @@ def _read_flaw(row: dict[str, str], line: int) -> tuple[Flaw, Defect]:
     if row.get("outline"):
         shape = _read_outline(row["outline"], line)
     flaw = Flaw(shape, 1.0 if kind == "inclusion" else -1.0)
-    return flaw, shape.measure(kind, number_in(row, "contrast", line, np.nan))
+    return flaw, shape.measure(kind, contrast)

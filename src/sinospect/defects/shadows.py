@@ -58,21 +58,23 @@ class Shadow(Trace):
         mask.ravel()[self.rays] = True
         return mask
 
-    def defect(self, centre: Floats, volume_px3: float, contrast: float) -> Defect:
-        """Return the defect, whose radius is that of the ball of equal volume."""
-        _, sides, _ = cv2.minAreaRect(self.points[:, :2].astype(np.float32))
-        x, y, z = centre.tolist()
-        return Defect(
-            kind=self.kind,
-            x_px=x,
-            y_px=y,
-            z_px=z,
-            radius_px=float(np.cbrt(3 / 4 / np.pi * volume_px3)),
-            length_px=max(sides),
-            width_px=min(sides),
-            contrast=float(contrast),
-            score=self.score,
-        )
+
+def measure_in_space(
+    kind: Kind, points: Floats, centre: Floats, volume_px3: float, contrast: float = float("nan")
+) -> Defect:
+    """Return the defect that `points` (n, 3) outline. Its radius is that of the equal ball."""
+    _, sides, _ = cv2.minAreaRect(points[:, :2].astype(np.float32))
+    x, y, z = centre.tolist()
+    return Defect(
+        kind=kind,
+        x_px=x,
+        y_px=y,
+        z_px=z,
+        radius_px=float(np.cbrt(3 / 4 / np.pi * volume_px3)),
+        length_px=max(sides),
+        width_px=min(sides),
+        contrast=float(contrast),
+    )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

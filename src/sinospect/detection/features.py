@@ -1,34 +1,42 @@
 """What the network is shown of a sinogram."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import laplace
 
 from sinospect.arrays import Floats
 from sinospect.errors import InputError
 from sinospect.ranges import check_fields
 from sinospect.tomography.backprojection import ramp_filter
-from sinospect.tomography.geometry import ParallelBeam
+from sinospect.tomography.cone import ConeBeam
+from sinospect.tomography.geometry import Geometry, ParallelBeam
 from sinospect.tomography.rebinning import fold
 
-CHANNELS = ("sinogram", "ramp")
-
-_RAMP_GAIN = 600.0
+# The compression keeps a dense inclusion from drowning a faint one.
+CHANNELS: dict[str, Callable[[Floats], Floats]] = {
+    "sinogram": lambda scaled: scaled,
+    "ramp": lambda scaled: np.arcsinh(600.0 * ramp_filter(scaled)),
+    "laplacian": lambda scaled: np.arcsinh(200.0 * laplace(scaled)),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Features:
-    """The network's input channels: the sinogram, its ramp-filtered copy, or both.
+    """The network's input channels: the sinogram, its ramp-filtered copy, and its Laplacian.
 
     Line integrals are divided by `scale`, or by each scan's own typical value if that is None.
     `views` is how many views the network reads from a detector of `columns` columns, and in
-    proportion from a wider one; None means all of them.
+    proportion from a wider one; None means all of them. With `reads_projections`, each projection
+    of a cone-beam scan takes the sinogram's place.
     """
 
-    channels: tuple[str, ...] = CHANNELS
+    channels: tuple[str, ...] = ("sinogram", "ramp")
     scale: float | None = None
     views: int | None = None
     columns: int = 512
+    reads_projections: bool = False
 
     @property
     def reads_slices(self) -> bool:
@@ -39,6 +47,15 @@ class Features:
         check_fields(self, scale=(1e-12, 1e12), views=(2, 8192), columns=(16, 8192))
         if not (self.reads_slices or (self.channels and set(self.channels) <= set(CHANNELS))):
             raise InputError(f"the channels are among {list(CHANNELS)}, not {list(self.channels)}")
+
+    def check_beam(self, geometry: Geometry) -> None:
+        if self.reads_projections and not isinstance(geometry, ConeBeam):
+            raise InputError(
+                "this model segments cone-beam projections, not sinograms; "
+                "evaluate it with experiment=cone, or choose another model"
+            )
+        if isinstance(geometry, ConeBeam) and (self.reads_slices or not self.reads_projections):
+            raise InputError("these are cone-beam projections; use experiment=cone for them")
 
     def choose_views(
         self, layers: Floats, geometry: ParallelBeam, times: int = 1
@@ -62,13 +79,7 @@ class Features:
     def compute(self, sinogram: Floats) -> Floats:
         """Return (channels, views, columns) for views that `choose_views` gave."""
         scaled = self.normalise(sinogram)
-        # The compression keeps a dense inclusion from drowning a faint one.
-        return np.stack(
-            [
-                np.arcsinh(ramp_filter(scaled) * _RAMP_GAIN) if channel == "ramp" else scaled
-                for channel in self.channels
-            ]
-        )
+        return np.stack([CHANNELS[channel](scaled) for channel in self.channels])
 
 
 def _typical_value(sinogram: Floats) -> float:

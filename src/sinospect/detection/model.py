@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import torch
 from scipy.special import expit
 from torch import nn
@@ -82,8 +83,13 @@ class Model(nn.Module):
     def segment(self, sinogram: Floats, geometry: ParallelBeam) -> Evidence:
         if self.features.reads_slices:
             raise InputError("this model segments slices; evaluate it with detector=fbp_unet")
-        chosen, few = self.features.choose_views(sinogram, geometry)
-        output = self.network.predict(self.features.compute(chosen), self.features.views or 0)
+        self.features.check_beam(geometry)
+        if self.features.reads_projections:
+            images = (self.network.predict(self.features.compute(each)) for each in sinogram)
+            output, few = np.stack(list(images), axis=1), geometry
+        else:
+            chosen, few = self.features.choose_views(sinogram, geometry)
+            output = self.network.predict(self.features.compute(chosen), self.features.views or 0)
         return Evidence(
             scan=sinogram,
             scan_geometry=geometry,

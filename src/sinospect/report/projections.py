@@ -6,14 +6,14 @@ from matplotlib.colors import to_rgb
 
 from sinospect.arrays import Floats, Mask
 from sinospect.defects import Detections
-from sinospect.report.page import COLOURS
+from sinospect.report.page import COLOURS, encoded
 from sinospect.simulation.sample import Sample
 
 _VIEWS_SHOWN, _LEAST_SIDE = 4, 512
 
 
-def shadow_picture(sample: Sample, found: Detections) -> Floats:
-    """Return RGB bytes: views from a half turn side by side, with the true shadows in white."""
+def shadow_picture(sample: Sample, found: Detections) -> str:
+    """Return a data URI of views from a half turn, with the true shadows outlined in white."""
     views = np.arange(_VIEWS_SHOWN) * sample.geometry.views // (2 * _VIEWS_SHOWN)
     zoom = max(1, _LEAST_SIDE // sample.geometry.columns)
 
@@ -26,7 +26,7 @@ def shadow_picture(sample: Sample, found: Detections) -> Floats:
         colour = 255 * np.array(to_rgb(COLOURS[k % len(COLOURS)]))
         picture[_rim(side_by_side(shadow.mask(sample.geometry.columns)), 3)] = colour
     picture[_rim(side_by_side(sample.mask), 1)] = 255
-    return picture
+    return encoded(picture[..., ::-1], ".jpg", cv2.IMWRITE_JPEG_QUALITY, 92)
 
 
 def _rim(mask: Mask, width: int) -> Mask:

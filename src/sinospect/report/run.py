@@ -3,11 +3,13 @@
 from itertools import islice
 from typing import Any
 
-from sinospect.evaluation.evaluate import Evaluation
+from sinospect.evaluation.evaluate import Case, Evaluation
 from sinospect.evaluation.pod import Pod
 from sinospect.report.page import data_uri, number, render
-from sinospect.report.panel import MOST_DEFECTS, crop_rays, draw, mark
+from sinospect.report.panel import MOST_DEFECTS, Panel, crop_rays, draw, mark
 from sinospect.report.plots import Curves, detection_curves, learning_curves
+from sinospect.report.projections import shadow_picture
+from sinospect.simulation.cone_samples import ConeSample
 
 METRICS = {
     "iou": ("IoU of the mask", ".4f"),
@@ -48,12 +50,15 @@ def run_plots(evaluation: Evaluation, curves: Curves) -> dict[str, bytes]:
 
 
 def run_report(name: str, evaluation: Evaluation, plots: dict[str, bytes], config: str) -> bytes:
-    cases = []
+    cases: list[tuple[Case, Panel | None, str | None]] = []
     for case in evaluation.worst:
+        if isinstance(case.sample, ConeSample):
+            cases.append((case, None, shadow_picture(case.sample, case.found)))
+            continue
         scan = case.sample.sinogram, case.sample.geometry
         rays, pairs = crop_rays(*scan), zip(case.found.defects, case.found.traces, strict=True)
         marks = [mark(k, d, t, rays, d) for k, (d, t) in enumerate(islice(pairs, MOST_DEFECTS), 1)]
-        cases.append((case, draw(*scan, scan, marks, case.sample.truth)))
+        cases.append((case, draw(*scan, scan, marks, case.sample.truth), None))
     return render(
         "run.html",
         name=name,

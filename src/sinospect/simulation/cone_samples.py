@@ -31,16 +31,16 @@ def label_projections(
 ) -> ConeSample:
     """Attach the exact truth to projections whose values are `unit` times the line integrals."""
     paths = np.zeros((2, *projections.shape), dtype=np.float32)
-    chords, defects, shadows = np.zeros(projections.shape, dtype=np.float32), [], []
+    chords, shadows = np.zeros(projections.shape, dtype=np.float32), []
     for flaw in flaws:
         solid = flaw.solid
         solid.add_chords(chords, geometry, rays=1)
         rays = np.flatnonzero(chords > 0)
         shadows.append(Shadow.of(flaw.kind, solid.surface, geometry, rays, chords.ravel()[rays]))
-        defects.append(shadows[-1].defect(solid.centroid, solid.volume_px3, flaw.contrast * unit))
         paths[KINDS.index(flaw.kind)].ravel()[rays] += shadows[-1].lengths
         chords.ravel()[rays] = 0
-    truth = ConeDetections(geometry=geometry, defects=tuple(defects), traces=tuple(shadows))
+    defects = tuple(flaw.measure(unit) for flaw in flaws)
+    truth = ConeDetections(geometry=geometry, defects=defects, traces=tuple(shadows))
     return ConeSample(
         sinogram=projections.astype(np.float32, copy=False),
         truth=truth,

@@ -9,7 +9,8 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from sinospect.arrays import Floats, Mask
-from sinospect.defects import Kind
+from sinospect.defects import Defect, Kind
+from sinospect.defects.shadows import measure_in_space
 from sinospect.simulation.casting_flaws import GAP_PX
 from sinospect.simulation.chords import FORMS
 from sinospect.simulation.hosts import Rng
@@ -37,7 +38,14 @@ class SolidFlaw:
     @property
     def radius_px(self) -> float:
         """That of the ball of equal volume."""
-        return float(np.cbrt(3 / 4 / np.pi * self.solid.volume_px3))
+        return self.measure().radius_px
+
+    def measure(self, unit: float = 1.0) -> Defect:
+        """Return its truth, in a scan whose values are `unit` times the line integrals."""
+        solid, contrast = self.solid, self.contrast * unit
+        return measure_in_space(
+            self.kind, solid.surface, solid.centroid, solid.volume_px3, contrast
+        )
 
 
 @dataclass(frozen=True)

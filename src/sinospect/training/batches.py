@@ -31,6 +31,17 @@ def cut_strip(layers: Floats, size: tuple[int, int], rng: np.random.Generator) -
     return layers[:, top : top + views, left : left + columns]
 
 
+def cut_window(layers: Floats, size: tuple[int, int], rng: np.random.Generator) -> Floats:
+    """Cut a random window of `size` from a projection, most often one that holds a defect."""
+    layers = pad(layers, *size)
+    room, marked = np.subtract(layers.shape[1:], size), np.argwhere(layers[-3])
+    corner = rng.integers(room + 1)
+    if len(marked) and rng.random() < 0.8:
+        corner = np.clip(rng.choice(marked) - rng.uniform(0.15, 0.85, 2) * size, 0, room)
+    top, left = corner.astype(int)
+    return layers[:, top : top + size[0], left : left + size[1]]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Batches(torch.utils.data.Dataset[Batch]):
     """`batches[step, rank]["strip"]` is (size, layers, views, columns).
@@ -61,8 +72,14 @@ class Batches(torch.utils.data.Dataset[Batch]):
     def _example(self, sample: Sample, rng: np.random.Generator) -> dict[str, Floats]:
         if own := getattr(self.dataset, "example", None):
             return {"strip": own(sample, self.features, self.strip, rng).astype(np.float32)}
+        self.features.check_beam(sample.geometry)
         if self.features.reads_slices:
             return self._slice_example(sample, rng)
+        if self.features.reads_projections:
+            view = rng.integers(sample.geometry.views)
+            channels = self.features.compute(sample.sinogram[view])
+            layers = np.stack([*channels, sample.mask[view], *sample.paths[:, view]])
+            return {"strip": cut_window(layers, self.strip, rng).astype(np.float32)}
         layers = np.stack([sample.sinogram, sample.mask, *sample.paths], dtype=np.float32)
         geometry = sample.geometry
         if self.whole:

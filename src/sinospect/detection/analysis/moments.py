@@ -7,7 +7,7 @@ from scipy.optimize import least_squares
 
 from sinospect.arrays import Floats
 from sinospect.defects import Defect
-from sinospect.defects.shadows import ConeDetections, Shadow
+from sinospect.defects.shadows import ConeDetections, Shadow, measure_in_space
 from sinospect.detection.evidence import Evidence
 from sinospect.detection.separation.hulls import cone_of, magnification
 from sinospect.tomography.cone import ConeBeam
@@ -22,6 +22,8 @@ class MomentAnalysis:
     Views in which the defect shares its rays with another count for little. The contrast, whose
     sign is the kind, is fitted to the curvature of the projections.
     """
+
+    reads_projections = True
 
     def __call__(self, shadows: list[Shadow], evidence: Evidence) -> ConeDetections:
         geometry = cone_of(evidence)
@@ -47,7 +49,8 @@ def _measure(shadow: Shadow, projections: Floats, geometry: ConeBeam) -> tuple[D
     volume = np.quantile(volumes, 0.5, weights=weights**2, method="inverted_cdf")
     contrast = _contrast(shadow, projections)
     shadow = replace(shadow, kind="inclusion" if contrast > 0 else "void")
-    return shadow.defect(centre, volume, contrast), shadow
+    defect = measure_in_space(shadow.kind, shadow.points, centre, volume, contrast)
+    return replace(defect, score=shadow.score), shadow
 
 
 def _contrast(shadow: Shadow, projections: Floats) -> float:

@@ -40,6 +40,8 @@ class HullSeparation:
     cross, has none.
     """
 
+    reads_projections = True
+
     misses: float = 0.15
     waist: float = 0.7
     least_own: float = 0.12
