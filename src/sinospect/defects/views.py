@@ -32,8 +32,9 @@ class Views:
 
 def grey_range(image: Floats) -> tuple[float, float]:
     """Return black and white for a view, so that a dense inclusion does not darken the part."""
-    some = image[:: max(1, len(image) // 128), :: max(1, image.shape[1] // 128)]
+    coarse = np.minimum(image.shape[::-1], 64)  # in which noise counts for little
+    some = cv2.resize(image, coarse.tolist(), interpolation=cv2.INTER_AREA)
     black, bright = np.quantile(some, [0.02, 0.998])
-    above = some[some > black + 0.05 * (bright - black)] - black
-    host = np.median(above) if above.size else 1.0
-    return float(black), float(black + min(1.2 * (bright - black), 3 * host))
+    above = some[some > black + 0.08 * (bright - black)] - black
+    host = np.quantile(above, 0.7) if above.size else 1.0
+    return float(black), float(black + min(1.2 * (bright - black), 2.5 * host))

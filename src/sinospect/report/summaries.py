@@ -83,7 +83,7 @@ def _tiles(result: Measured) -> list[tuple[str, str]]:
         *((f"{count:,}", kind + "s" * (count != 1)) for kind, count in result.counts.items()),
         (f"{figures(100 * result.void_fraction)}%", "void fraction"),
         (length(extents.max(), px_mm) if len(extents) else "–", "greatest extent"),
-        (length(detectable, px_mm) if detectable else "not known", "smallest detectable void"),
+        (length(detectable, px_mm) if detectable else "not known", "detectable void"),
         (
             f"{size:,.0f}" if size >= 100 else figures(size),
             f"part's {measure} ({unit.replace('3', '³').replace('2', '²')})",

@@ -24,6 +24,7 @@ from sinospect.volumes.runs import OWNER, Z
 
 MOST_LISTED = 10_000
 _MOST_OUTLINED, _MOST_PRINTED, _MOST_BINS = 2000, 6, 128
+_LEAST_CHARTED = 10
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -96,7 +97,7 @@ class Viewer:
             "centres": _packed(measures.centres[:count], "<f4"),
             "radii": _packed(measures.columns["radius_px"][:count], "<f4"),
             "sheets": [_sheet_data(sheet) for sheet in tiles],
-            "charts": [_size_chart(measures), *([_axis_chart(measures)] if planes > 1 else [])],
+            "charts": _charts(measures, result.is_section),
         }
         drawn = min(count, _MOST_OUTLINED) if planes == 1 else 0
         printed = [
@@ -155,6 +156,12 @@ def _outlines(
             pieces = [each * (1, -1) for each in outlines_above_zero(shadow - 0.5, grid)]
         found += [(k + 1, svg_points(each[:: 1 + len(each) // 600] + 0.5)) for each in pieces]
     return found
+
+
+def _charts(measures: Measures, is_section: bool) -> list[dict[str, Any]]:
+    if not is_section:
+        return [_size_chart(measures), _axis_chart(measures)] if len(measures) else []
+    return [_size_chart(measures)] if len(measures) >= _LEAST_CHARTED else []
 
 
 def _size_chart(measures: Measures) -> dict[str, Any]:

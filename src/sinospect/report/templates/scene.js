@@ -90,13 +90,16 @@ class Scene {
 
   // The part as glass, which is brightest where its surface is seen edge on.
   glass(camera) {
-    const side = Math.round(SIDE / (this.cell * camera.zoom)), sums = new Float32Array(side * side);
+    const side = Math.round((1.5 * SIDE) / (this.cell * camera.zoom)), sums = new Float32Array(side * side);
     for (const [point, normal] of this.surface) {
       const [x, y] = camera.place(point).map((value) => (value * side) / SIDE - 0.5);
-      const facing = Math.abs(dot(normal, camera.axes[2])), [i, j] = [Math.floor(x), Math.floor(y)];
-      const weight = (0.3 + 0.7 * facing) * (0.8 - 0.4 * Math.sign(dot(normal, camera.axes[2])) * facing);
-      for (const [di, dj] of [[0, 0], [0, 1], [1, 0], [1, 1]]) {
-        sums[(j + dj) * side + i + di] += weight * (di ? x - i : 1 - x + i) * (dj ? y - j : 1 - y + j);
+      // A slanting surface has fewer cells for its area.
+      const area = 1 / Math.max(0.58, ...normal.map(Math.abs)), facing = dot(normal, camera.axes[2]);
+      const weight = area * (facing < 0 ? 1 - 0.3 * dot(normal, camera.axes[1]) : 0.5) * (0.5 + 0.5 * Math.abs(facing));
+      for (let j = Math.ceil(y - 2.5); j < y + 2.5; j++) {
+        for (let i = Math.ceil(x - 2.5); i < x + 2.5; i++) {
+          sums[j * side + i] += weight * Math.max(0, 1 - ((i - x) ** 2 + (j - y) ** 2) / 6.25) ** 2 / 2.9;
+        }
       }
     }
     const image = new ImageData(side, side);
