@@ -24,37 +24,9 @@ def test_regions_equal_those_of_the_whole_volume(seed, monkeypatch):
     assert found.counts == tuple(np.bincount(expected.ravel(), minlength=3))
     assert found.void_count == count
     assert found.voxels.tolist() == sorted(np.bincount(pieces.ravel())[1:], reverse=True)
-    centres = ndimage.center_of_mass(pieces > 0, pieces, range(1, count + 1))
-    assert sorted(np.round(centres, 6).tolist()) == sorted(found.centres.round(6).tolist())
-
-
-@pytest.mark.parametrize(
-    ("shape", "spacing", "half_axes", "expected"),
-    [
-        ((41, 41, 41), (1, 1, 1), (15, 15, 15), 1),
-        ((21, 41, 41), (2, 1, 1), (16, 16, 16), 1),
-        ((21, 21, 61), (1, 1, 1), (8, 8, 24), 0.8463),  # a prolate spheroid's closed form
-        ((1, 31, 81), (1, 1, 1), (1, 12, 36), 0.8143),  # an ellipse's, by Ramanujan
-    ],
-)
-def test_sphericity_of_ellipsoids(shape, spacing, half_axes, expected):
-    places = np.moveaxis(np.indices(shape), 0, -1) - np.array(shape) // 2
-    empty = np.linalg.norm(places * spacing / half_axes, axis=-1) < 1
-    found = find_regions(empty, replace(Volume.of(empty), voxel_mm=spacing))
-    assert found.sphericity == pytest.approx([expected], abs=0.025)
-
-
-def test_the_slabs_do_not_change_a_voids_shape(monkeypatch):
-    empty = np.random.default_rng(0).random((20, 20, 20)) < 0.22
-
-    def shapes():
-        found = find_regions(empty, Volume.of(empty))
-        return sorted(np.c_[found.centres, found.sphericity].round(8).tolist())
-
-    whole = shapes()
-    for voxels in (1, 3 * 22 * 22):
-        monkeypatch.setattr(regions, "_SLAB_VOXELS", voxels)
-        np.testing.assert_allclose(shapes(), whole)
+    outside, count = ndimage.label(empty & ~enclosed)
+    sides = np.r_[outside[:, [0, -1]].ravel(), outside[:, :, [0, -1]].ravel()]
+    assert found.cut_cavities == count - len(set(sides) - {0})
 
 
 @pytest.mark.parametrize("value", [False, True])
@@ -62,7 +34,7 @@ def test_a_uniform_mask_has_no_void(value, monkeypatch):
     monkeypatch.setattr(regions, "_SLAB_VOXELS", 1)
     empty = np.full((4, 1, 5), value)
     found = find_regions(empty, Volume.of(empty))
-    assert (found.void_count, found.centres.shape, found.sphericity.shape) == (0, (0, 3), (0,))
+    assert (found.void_count, found.material_at_sides) == (0, not value)
     assert (found.labels[:] == (not value)).all()
 
 

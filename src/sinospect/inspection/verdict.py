@@ -84,6 +84,8 @@ class Limits:
         for name in _SIZES:
             self._px(name, 1.0)
         self._most_void()
+        if self.max_count is not None and self.max_count < 0:
+            raise InputError(f"--max-count is {self.max_count}; give 0 or more")
         if self.min_size is not None and not self:
             raise InputError("--min-size says which defects a limit counts; add a limit")
 
