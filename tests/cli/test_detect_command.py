@@ -51,6 +51,31 @@ def test_one_bad_scan_costs_no_other(cli):
     assert not tifffile.imread("out/a-2_mask.tif").any()
 
 
+def test_labels_limits_and_doubts_of_a_pattern_that_the_shell_left(cli):
+    np.save("a.npy", SCAN)
+    np.save("b.npy", scenes.scan(discs=[]))
+    finished = cli("detect", "*.npy", *USUAL, "--save-labels", "--max-diameter", "30")
+    assert finished.status == 4
+    assert "over 30 px (defect 1)" in finished.out
+    failed, passed = json.loads(Path("out/result.json").read_text())["scans"]
+    assert (failed["failed_defects"], passed["verdict"]) == ({"max_diameter": [1]}, "pass")
+    assert (passed["doubts"], passed["void_fraction"]) == ([], 0)
+    assert f"pass: a void of {passed['detectable_diameter_px']:.3g} px or more" in finished.out
+
+    labels = tifffile.imread("out/a_labels.tif")
+    assert cli("reconstruct", "a.npy", "--angles", "0:180", "-o", "slices").status == 0
+    image = tifffile.imread("slices/slices.tif")
+    for row in scenes.read_rows("out/defects.csv"):
+        own = labels == int(row["id"])
+        assert own.sum() == pytest.approx(float(row["area_px2"]), rel=0.1)
+        assert (image[own].mean() < 0.2 * image[256, 256]) == (row["kind"] == "void")
+
+    finished = cli("detect", "b.npy", *USUAL, "--overwrite", "--max-diameter", "0.1")
+    (doubt,) = json.loads(Path("out/result.json").read_text())["scans"][0]["doubts"]
+    assert (finished.status, doubt in finished.out) == (4, True)
+    assert doubt in Path("out/report.html").read_text()
+
+
 def test_a_long_name_still_gets_its_masks(cli):
     np.save(name := "é" * 125 + ".npy", SCAN)
     assert cli("detect", name, *USUAL, "--save-masks").status == 0

@@ -9,6 +9,8 @@ import pytest
 import tifffile
 
 from sinospect.io.volumes import open_volume
+from sinospect.simulation.solid_castings import SolidCastings
+from sinospect.tomography.geometry import ParallelBeam
 
 COMMANDS = ["segment", "porosity"]
 
@@ -40,6 +42,33 @@ def test_segment_writes_labels_voids_and_a_report(cli, part):
     assert found == pytest.approx([10.5, 12.5, 22.5, 27], rel=0.05)
     assert "&lt;b&gt;part.tif" in Path("out/report.html").read_text()
     assert cli("segment", part, "-o", "out").refused("--overwrite")
+
+
+def test_segment_takes_limits_and_saves_each_voids_id(cli, part):
+    finished = cli("segment", part, "-o", "out", "--max-length", "4", "--save-labels")
+    assert finished.status == 4
+    assert "is over 4 mm (defect 1)" in finished.out  # the cube's diagonal, and not its side
+    assert result()["part_volume_mm3"] == pytest.approx(18 * 32 * 40 / 8, rel=0.02)
+    ids = open_volume(Path("out/<b>part_labels.tif"))
+    assert ids.voxel_mm == (0.5,) * 3
+    np.testing.assert_array_equal(ids[:], tifffile.imread("out/labels.tif") == 2)
+    assert cli("segment", part, "-o", "again", "--max-void-fraction", "2%").status == 0
+
+
+def test_detect_and_segment_agree_on_a_flanges_void_fraction(cli):
+    flange = SolidCastings(
+        kinds=["tiny"], hosts=["flange"], defects=(12, 12), radius_px=(2.5, 4), instrument="plain"
+    )
+    scan = flange(np.random.default_rng(0), ParallelBeam.evenly(120, 96), 56)
+    np.save("flange.npy", scan.projections)
+    for command in ("detect", "reconstruct"):
+        assert cli(command, "flange.npy", "--angles", "0:180", "-o", command).status == 0
+    assert cli("segment", "reconstruct/slices.tif", "-o", "out").status == 0
+    voids = sum(flaw.solid.volume_px3 for flaw in scan.flaws if flaw.kind == "void")
+    true = voids / sum(solid.volume_px3 * added for solid, added in scan.host)
+    detected = result("detect")["scans"][0]["void_fraction"]
+    assert [detected, result()["void_fraction"]] == pytest.approx([true, true], rel=0.1)
+    assert detected == pytest.approx(result()["void_fraction"], rel=0.1)
 
 
 def test_a_raw_image_stays_two_dimensional(cli, part):

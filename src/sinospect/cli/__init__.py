@@ -46,7 +46,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that are not UTF-8
     try:
-        app(prog_name="sinospect")
+        app(prog_name="sinospect", windows_expand_args=False)  # it would undo quoted patterns
     except InputError as error:
         _refuse(str(error))
     except MemoryError:

@@ -11,11 +11,12 @@ from typing import Any
 import typer
 from tqdm import tqdm
 
+from sinospect.cli.inputs import distinct_stems, expanded
 from sinospect.cli.inspecting import Done, Failed, Inspector, Reference, Task
-from sinospect.cli.stems import distinct_stems
 from sinospect.errors import SOME_FAILED, InputError, cause_of
 from sinospect.inspection.row_by_row import MOST_THREADS
 from sinospect.inspection.verdict import NOT_PASSED
+from sinospect.io.files import PICTURE_SUFFIXES
 from sinospect.io.recording import Recording
 from sinospect.io.results import result_folder
 from sinospect.io.scans import scans_in
@@ -42,6 +43,7 @@ class Batch:
         """Write the results into `output`, and return the exit status."""
         self.source.check()
         self.inspector.method.check()
+        given = expanded(given, unless=PICTURE_SUFFIXES)  # a pattern of pictures is one scan
         inputs = [*map(Path, given), *filter(None, [self.reference.path])]
         scans = [scan for each in given for scan in scans_in(each)]
         stems = distinct_stems(scans)

@@ -5,7 +5,7 @@ from dataclasses import asdict
 import typer
 
 from sinospect.classical.segmentation.segment import segment
-from sinospect.cli.stems import distinct_stems
+from sinospect.cli.inputs import distinct_stems
 from sinospect.cli.volume_jobs import VolumeJob, described
 from sinospect.inspection.verdict import NOT_PASSED, Limits
 from sinospect.io.stacks import write_volume

@@ -17,6 +17,7 @@ def undistort(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Correct the distortion of images and stacks."""
+    from sinospect.cli.inputs import expanded
     from sinospect.cli.undistorting import undistort_files
 
-    raise Exit(undistort_files(images, calibration, output, overwrite))
+    raise Exit(undistort_files(list(map(Path, expanded(images))), calibration, output, overwrite))

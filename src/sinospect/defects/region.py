@@ -41,6 +41,11 @@ class Region:
     def __repr__(self) -> str:
         return f"Region({self.kind}, {np.count_nonzero(self.mask)} voxels from {self.corner})"
 
+    @property
+    def box(self) -> tuple[slice, ...]:
+        """Where its mask lies in the volume."""
+        return tuple(slice(a, a + n) for a, n in zip(self.corner, self.mask.shape, strict=True))
+
     @cached_property
     def size(self) -> float:
         """Its volume in voxels, which in a single slice is its area."""
@@ -68,7 +73,7 @@ class Region:
         high = np.rint(pixels.max(axis=0)).clip(0, last).astype(int)
         share = _covered(pixels - low, *(high - low + 1)[::-1])
         mask = share >= 0.5
-        if np.count_nonzero(mask) < 0.75 * share.sum() or not mask.any():  # under a pixel wide
+        if share.sum() < 0.4 * np.count_nonzero(share > 0.01) or not mask.any():  # too thin
             mask = share >= share.max() / 4
         return cls(
             kind=kind,

@@ -1,7 +1,8 @@
-"""From what a detector finds in one sinogram after another, to regions and a part's mask."""
+"""Joining regions: pieces of one defect, or what a detector finds in one slice after another."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -17,6 +18,8 @@ _ROWS_BRIDGED = 2
 """A defect that is missed in one row stays one defect."""
 _LEAST_OVERLAP = 0.2
 """Rods that only touch side by side share too little to be joined."""
+_MOST_SHARES = 2**25
+"""A larger box keeps only its mask, which is then exact enough."""
 
 
 def regions_of(found: Detections, grid: Grid, z: int = 0) -> list[Region]:
@@ -54,17 +57,51 @@ def stack(sections: Sequence[Region]) -> list[Region]:
             links += [(index, other) for other in touching]
             if touching:
                 break
-    groups, count = connected(len(sections), *np.array(links, int).reshape(-1, 2).T)
-    bodies: list[list[Region]] = [[] for _ in range(count)]
-    for group, section in zip(groups, sections, strict=True):
-        bodies[group].append(section)
-    return list(map(_joined, bodies))
+    bodies, groups = joined(sections, np.array(links, int).reshape(-1, 2).T)
+    scores = defaultdict(list)
+    for group, section in zip(groups.tolist(), sections, strict=True):
+        scores[group].append(section.score)
+    return [_bridged(body, float(np.mean(sorted(scores[k])[-3:]))) for k, body in enumerate(bodies)]
+
+
+def joined(regions: Sequence[Region], pairs: Ints) -> tuple[list[Region], Ints]:
+    """Unite the regions that `pairs` (2, n) links. Also return which result each went into."""
+    groups, count = connected(len(regions), *pairs)
+    pieces: list[list[Region]] = [[] for _ in range(count)]
+    for group, region in zip(groups.tolist(), regions, strict=True):
+        pieces[group].append(region)
+    return list(map(union, pieces)), groups
+
+
+def union(pieces: Sequence[Region]) -> Region:
+    """Return one region that holds the pieces, with the best of their scores."""
+    if len(pieces) == 1:
+        return pieces[0]
+    low, high = _boxes(pieces)
+    corner = low.min(axis=0)
+    mask = np.zeros(high.max(axis=0) - corner, bool)
+    share = np.zeros(mask.shape, np.float32) if mask.size <= _MOST_SHARES else None
+    for piece, start, stop in zip(pieces, low - corner, high - corner, strict=True):
+        box = tuple(map(slice, start, stop))
+        mask[box] |= piece.mask
+        if share is not None:
+            own = piece.mask if piece.share is None else piece.share
+            np.maximum(share[box], own, out=share[box])
+    sizes = [piece.size for piece in pieces]
+    return Region(
+        kind=pieces[0].kind,
+        corner=tuple(corner.tolist()),
+        mask=mask,
+        share=share,
+        contrast=float(np.average([piece.contrast for piece in pieces], weights=sizes)),
+        score=max(piece.score for piece in pieces),
+    )
 
 
 def part_of(image: Floats, regions: Iterable[Region] = ()) -> Mask:
     """Return the part in a reconstructed slice, with its holes and the slice's `regions` filled.
 
-    Its border lies at half the material's commonest level. A slice of mere noise has no part.
+    Its border lies at half the material's median level. A slice of mere noise has no part.
     """
     smooth = cv2.GaussianBlur(np.asarray(image, np.float32), (0, 0), 1)
     some = smooth[::3, ::3]
@@ -73,18 +110,13 @@ def part_of(image: Floats, regions: Iterable[Region] = ()) -> Mask:
     bright = some[some > max(4 * noise, 0.05 * np.quantile(some, 0.995))]
     part = smooth > (np.median(bright) / 2 if bright.size > 0.002 * some.size else np.inf)
     for region in regions:
-        part[_window(region, np.zeros(3, int))[1:]] |= region.mask[0]
+        part[region.box[1:]] |= region.mask[0]
     return part | enclosed(part)
 
 
 def _boxes(regions: Sequence[Region]) -> tuple[Ints, Ints]:
     low = np.array([each.corner for each in regions], int).reshape(-1, 3)
     return low, low + np.array([each.mask.shape for each in regions], int).reshape(-1, 3)
-
-
-def _window(region: Region, origin: Ints) -> tuple[slice, ...]:
-    start = np.subtract(region.corner, origin)
-    return tuple(map(slice, start, start + region.mask.shape))
 
 
 def _overlap(one: Region, other: Region) -> bool:
@@ -96,24 +128,11 @@ def _overlap(one: Region, other: Region) -> bool:
     return bool((first & second).sum() > _LEAST_OVERLAP * min(one.mask.sum(), other.mask.sum()))
 
 
-def _joined(sections: list[Region]) -> Region:
-    low, high = _boxes(sections)
-    origin = low.min(axis=0)
-    share = np.zeros(high.max(axis=0) - origin, np.float32)
-    mask = np.zeros(share.shape, bool)
-    for section in sections:
-        window = _window(section, origin)
-        mask[window] |= section.mask
-        share[window] += section.mask if section.share is None else section.share
+def _bridged(body: Region, score: float) -> Region:
+    """Fill, in place, the slices in which the defect was missed."""
+    mask, share = body.mask, body.share
     for z in np.flatnonzero(~mask.any(axis=(1, 2))):
-        share[z] = (share[z - 1] + share[z + 1]) / 2
-        mask[z] = (share[z] > 0.5) | (mask[z - 1] & mask[z + 1])
-    sizes = [section.size for section in sections]
-    return Region(
-        kind=sections[0].kind,
-        corner=tuple(origin.tolist()),
-        mask=mask,
-        share=share.clip(max=1, out=share),
-        contrast=float(np.average([section.contrast for section in sections], weights=sizes)),
-        score=float(np.mean(sorted(section.score for section in sections)[-3:])),
-    )
+        mask[z] = mask[z - 1] & mask[z + 1]
+        if share is not None:
+            share[z] = (share[z - 1] + share[z + 1]) / 2
+    return replace(body, score=score)

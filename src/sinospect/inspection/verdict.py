@@ -36,8 +36,7 @@ class Verdict:
     doubts: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        reasons = "; ".join(reason.removesuffix(".") for reason in self.reasons)
-        return f"{self.outcome}: {reasons}" if reasons else self.outcome
+        return f"{self.outcome}: {'; '.join(self.reasons)}" if self.reasons else self.outcome
 
     def __repr__(self) -> str:
         return f"Verdict({self})"
@@ -154,19 +153,19 @@ class Limits:
         columns, px_mm = result.measures.columns, result.measures.px_mm
         detectable = result.detectable_diameter_px
         if detectable is None:
-            yield "The size of the smallest void that would be found is not known."
+            yield "the size of the smallest void that would be found is not known"
         for name in ("max_diameter", "max_length", "min_size"):
             if detectable and (limit := self._px(name, px_mm)) is not None and limit < detectable:
                 yield (
-                    f"The limit {_option(name)} of {length(limit, px_mm)} is below the smallest "
-                    f"void that would be found, which is {length(detectable, px_mm)} across."
+                    f"the limit {_option(name)} of {length(limit, px_mm)} is below the smallest "
+                    f"void that would be found, which is {length(detectable, px_mm)} across"
                 )
         cut = columns["id"][columns["location"] == "cut"]
         sized = self.given.keys() & set(_SIZES)
         if sized and len(cut) and not result.is_section:
-            yield f"What the edge of the scan cuts{_named(cut)} may be larger than it seems."
+            yield f"what the edge of the scan cuts{_named(cut)} may be larger than it seems"
         if self.min_depth is not None and np.isnan(columns["depth_px"][counts]).any():
-            yield "The scan shows none of the part's surface, so depths are not known."
+            yield "the scan shows none of the part's surface, so depths are not known"
 
     def _px(self, name: str, px_mm: float | None) -> float | None:
         size = getattr(self, name)

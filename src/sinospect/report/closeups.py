@@ -11,7 +11,7 @@ from sinospect.defects.measures import Measures
 from sinospect.report.page import encoded
 
 _PIXELS = 7_000_000
-"""Tiles of this many pixels in all take about 2 MB."""
+"""Tiles of this many pixels in all take 2 to 3 MB."""
 _LEAST_SIDE, _USUAL_SIDE, _WIDE_SIDE, _MOST_WIDE = 16, 48, 160, 16
 
 
@@ -60,10 +60,11 @@ class Sheet:
         levels = (self._grey - low) * (205 / np.where(high > low, high - low, np.inf)) + 20
         grey = (levels.clip(0, 255) * inside).astype(np.uint8)
         across = planes * math.ceil(math.sqrt(len(grey) / planes))
+        quality = 72 if grey.size < _PIXELS / 2 else 45
         return {
             "side": self.side,
             "across": across,
-            "grey": encoded(_tiled(grey, across), ".jpg", cv2.IMWRITE_JPEG_QUALITY, 72),
+            "grey": encoded(_tiled(grey, across), ".jpg", cv2.IMWRITE_JPEG_QUALITY, quality),
             "mask": encoded(
                 _tiled((self._own & inside).view(np.uint8), across),
                 ".png",

@@ -12,7 +12,7 @@ from sinospect.arrays import Floats, Mask
 from sinospect.classical.grabcut.boxes import Box
 from sinospect.classical.grey import to_bytes
 from sinospect.report.canvas import GREEN, RED, YELLOW
-from sinospect.report.plots import panels, to_png
+from sinospect.report.charts import panels, to_png
 from sinospect.report.study import Table
 
 

@@ -1,33 +1,16 @@
 """Plots for the reports of experiments."""
 
-import io
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from sinospect.arrays import Floats, Mask
 from sinospect.evaluation.pod import Pod, pod_curve
+from sinospect.report.charts import panels, to_png
 
 Curves = Mapping[str, Sequence[tuple[float, float]]]
 """Each logged quantity, as (step, value) pairs."""
-
-
-def panels(count: int, width: float = 5.2) -> tuple[Figure, list[Axes]]:
-    figure = Figure(figsize=(width * count, 3.4), layout="constrained")
-    axes = list(figure.subplots(1, count, squeeze=False)[0])
-    for each in axes:
-        each.spines[["top", "right"]].set_visible(False)
-        each.grid(alpha=0.25)
-    return figure, axes
-
-
-def to_png(figure: Figure) -> bytes:
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=110)
-    return buffer.getvalue()
 
 
 def learning_curves(curves: Curves) -> bytes:

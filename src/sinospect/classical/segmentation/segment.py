@@ -153,17 +153,13 @@ class Segmentation(Measured):
         regions, said = self.regions, []
         if cut := regions.cut_cavities:
             said.append(
-                f"It takes {counted(cut, 'cavity', 'cavities')} for air only because the first or "
-                "the last slice cuts through."
+                f"{counted(cut, 'cavity', 'cavities')} that the first or the last slice cuts "
+                f"{'was' if cut == 1 else 'were'} taken for air"
             )
         if regions.material_at_sides:
-            said.append(
-                "The part reaches the edge of the slices, where cavities are taken for air."
-            )
+            said.append("the part reaches the edge of the slices, where cavities are taken for air")
         if regions.void_count > (listed := len(regions.voxels)):
-            said.append(
-                f"Only the largest {listed:,} of {regions.void_count:,} voids are measured."
-            )
+            said.append(f"only the largest {listed:,} of {regions.void_count:,} voids are measured")
         return tuple(said)
 
 

@@ -10,8 +10,8 @@ from scipy import ndimage
 from sinospect.arrays import Ints, Mask
 from sinospect.classical.segmentation.segment import segment
 from sinospect.errors import InputError
+from sinospect.report.charts import to_png
 from sinospect.report.overlays import label_overlay
-from sinospect.report.plots import to_png
 from sinospect.report.study import StudyResult, Table
 from sinospect.simulation.metal import MetalScan, MetalSlice, table2_cuboid
 from sinospect.volumes.regions import AIR, VOID

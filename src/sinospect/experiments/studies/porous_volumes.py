@@ -10,7 +10,7 @@ from tqdm import tqdm
 from sinospect.classical.porosity.porosity import porosity
 from sinospect.classical.thresholds import valley
 from sinospect.errors import InputError
-from sinospect.report.plots import panels, to_png
+from sinospect.report.charts import panels, to_png
 from sinospect.report.study import StudyResult
 from sinospect.simulation.porous import STRUCTURES, PorousVolume
 from sinospect.volumes.histogram import histogram_of

@@ -2,18 +2,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import ndimage
 
-from sinospect.volumes.distance import distance_to_off
 from sinospect.volumes.histogram import histogram_of, quantiles
 from sinospect.volumes.volume import Volume
-
-
-@pytest.mark.parametrize("shape", [(1, 40, 50), (30, 7, 22), (18, 19, 17), (9, 30, 1)])
-def test_distances_equal_scipys(shape):
-    mask = np.random.default_rng(0).random(shape) > 0.003
-    mask[0, 3, 0] = False
-    np.testing.assert_allclose(distance_to_off(mask), ndimage.distance_transform_edt(mask), 1e-6)
 
 
 @pytest.mark.parametrize("dtype", ["u1", "i1", "u2", ">i2", "i4", "f2", "f4", "f8"])

@@ -1,9 +1,22 @@
-"""The stems that name the files made for each input."""
+"""The inputs that a command was given, and the stems that name the files made for them."""
 
 import os
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+
+from sinospect.io.folders import matching
+
+
+def expanded(paths: Sequence[str | Path], unless: tuple[str, ...] = ()) -> list[str]:
+    """Expand the patterns that the shell has left, as on Windows, `unless` a match ends so."""
+    found = []
+    for path in map(str, paths):
+        is_pattern = set("*?") & set(path) and not os.path.lexists(path)
+        files = matching(path, Path()) if is_pattern else []
+        kept = not files or any(file.suffix.lower() in unless for file in files)
+        found += [path] if kept else map(str, files)
+    return found
 
 
 def distinct_stems(scans: Sequence[str]) -> list[str]:
