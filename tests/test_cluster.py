@@ -3,6 +3,7 @@
 import logging
 import os
 import socket
+import time
 from pathlib import Path
 
 import h5py
@@ -57,7 +58,7 @@ def assert_same_files(cli, client, *line, status=0):
 def test_scans_and_rows_outlive_a_worker(cli, client, kill_a_worker):
     angles = scenes.degrees(96)
     np.save("a.npy", scenes.scan(angles))
-    np.save("sound.npy", scenes.scan(angles, discs=[]))
+    np.save("clean.npy", scenes.scan(angles, discs=[]))
     Path("bad.npy").write_text("no array")
     with h5py.File("flats.h5", "w") as file:
         file["exchange/data"] = scenes.scan(angles)[:, None]
@@ -65,7 +66,7 @@ def test_scans_and_rows_outlive_a_worker(cli, client, kill_a_worker):
     tall = np.full((96, 44, 512), 40_000, np.uint16)
     tall[:, 20:24] = scenes.scan(angles)[:, None]
     np.save("tall.npy", tall)
-    scans = "a.npy", "tall.npy", "bad.npy", "flats.h5", "sound.npy"
+    scans = "a.npy", "tall.npy", "bad.npy", "flats.h5", "clean.npy"
     assert_same_files(cli, client, "detect", *scans, "--angles", "0:180", "--save-masks", status=3)
     rows = scenes.read_rows("there/defects.csv")
     assert [row["scan"] for row in rows] == ["a.npy"] * 3 + ["tall.npy"] * 3 + ["flats.h5"] * 3
@@ -87,18 +88,40 @@ def test_the_work_is_done_by_the_workers_in_order(client):
     assert list(spread(lambda _: os.getpid(), [0])) == [os.getpid()]
 
 
-def test_an_item_that_kills_every_worker_costs_no_other(client):
-    client.run_on_scheduler(lambda dask_scheduler: setattr(dask_scheduler, "allowed_failures", 1))
-    with sinospect.cluster(client):
-        done = spread(lambda k: os._exit(1) if k == 1 else k, range(2), lost=str)
-        assert list(done) == [0, "every worker that took it died; give the workers more memory"]
-
-
 def test_workers_of_another_version_are_refused(client, monkeypatch):
-    client.wait_for_workers(2)
+    client.wait_for_workers(1, timeout=60)
     monkeypatch.setattr(workers, "__version__", "0.0")
     with pytest.raises(sinospect.InputError, match=r"lacks sinospect 0\.0"):
         sinospect.cluster(client).__enter__()
+
+
+def test_a_worker_of_another_version_that_joins_late_does_no_work(client):
+    def claim(version):
+        import sinospect
+
+        sinospect.__version__ = version
+
+    client.wait_for_workers(1, timeout=60)
+    with sinospect.cluster(client):
+        client.run(claim, "0.0")
+        try:
+            causes = list(spread(abs, range(9), lost=str))
+        finally:
+            client.run(claim, sinospect.__version__)
+    assert all("lacks sinospect" in cause and "(0.0)" in cause for cause in causes)
+
+
+def test_an_item_that_kills_every_worker_costs_no_other(client):
+    def die(k):
+        if k == 1:
+            time.sleep(1)  # Dask does not replace a worker that dies as it starts
+            os._exit(1)
+        return k
+
+    client.run_on_scheduler(lambda dask_scheduler: setattr(dask_scheduler, "allowed_failures", 1))
+    with sinospect.cluster(client):
+        done = spread(die, range(2), lost=str)
+        assert list(done) == [0, "every worker that took it died; give the workers more memory"]
 
 
 def test_a_cluster_without_workers_or_scheduler_is_given_up(monkeypatch):

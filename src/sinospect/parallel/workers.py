@@ -1,18 +1,18 @@
 """The workers of a Dask cluster.
 
 Work travels inside its tasks, and is not scattered, so the scheduler can give a dead worker's
-share to another. It travels as bytes, so the scheduler needs nothing but Dask.
+share to another. It travels as bytes, so the scheduler needs nothing but Dask, and a worker unpacks
+nothing before its version is known.
 """
 
 import logging
-import operator
 import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache
 from importlib import import_module
 from time import monotonic
 from typing import Any
@@ -48,11 +48,12 @@ def connected(scheduler: Client | str) -> Iterator["Workers"]:
         versions = client.run(lambda: import_module("sinospect").__version__, on_error="return")
         for worker, version in versions.items():
             if version != __version__ and not isinstance(version, OSError):  # it has just died
-                raise InputError(
-                    f"--scheduler: the worker {worker} lacks sinospect {__version__} ({version}); "
-                    "install that version there"
-                )
+                raise InputError(f"--scheduler: {_lacking(f'the worker {worker}', version)}")
         yield Workers(client)
+
+
+def _lacking(worker: str, version: object) -> str:
+    return f"{worker} lacks sinospect {__version__} ({version}); install that version there"
 
 
 def _client(address: str) -> Client:
@@ -77,7 +78,8 @@ class Workers:
         self, function: Callable[[Any], Any], items: Iterable[Any], lost: Callable[[str], Any]
     ) -> Iterator[Any]:
         """Yield the results in order, with a few items under way for each of the threads."""
-        ready = self._submit(pickle.loads, cloudpickle.dumps(partial(_work, function)))
+        ready = self._submit(bytes, cloudpickle.dumps(function))
+        call = _checked_call(__version__)
         pending: deque[tuple[Future | None, bytes]] = deque()
 
         def oldest() -> Any:
@@ -87,14 +89,20 @@ class Workers:
                 # Dask blames all that waited on a dying worker, so this gets a turn alone.
                 for other, _ in pending:
                     self._outcome(other)
-                outcome = self._outcome(self._submit(operator.call, ready, sent))
+                outcome = self._outcome(self._submit(call, ready, sent))
             if isinstance(outcome, KilledWorker):
                 return lost("every worker that took it died; give the workers more memory")
-            return lost(self.failure or "") if outcome is _NONE else outcome
+            if outcome is _NONE:
+                return lost(self.failure or "")
+            version, result = outcome
+            if version == __version__:
+                return result
+            self.failure = self.failure or _lacking("a worker that joined", version)
+            return lost(self.failure)
 
         for index, item in enumerate(items):
             sent = pickle.dumps(item, pickle.HIGHEST_PROTOCOL)
-            pending.append((self._submit(operator.call, ready, sent), sent))
+            pending.append((self._submit(call, ready, sent), sent))
             if index % 16 == 0:
                 self._count_threads()  # workers come and go
             while (
@@ -137,5 +145,26 @@ class Workers:
         return _NONE
 
 
-def _work(function: Callable[[Any], Any], item: bytes) -> Any:
-    return as_worker(function, pickle.loads(item))
+def _checked_call(wanted: str) -> Callable[[bytes, bytes], tuple[str, Any]]:
+    """Return the task. It gives the worker's version, and its result if that is `wanted`.
+
+    Workers may join at any time. A nested function is sent whole, so it needs nothing of theirs.
+    """
+
+    def call(function: bytes, item: bytes) -> tuple[str, Any]:
+        try:
+            version = import_module("sinospect").__version__
+        except ImportError as error:
+            return str(error), None
+        if version != wanted:
+            return version, None
+        return version, import_module("sinospect.parallel.workers").work(function, item)
+
+    return call
+
+
+_unpacked = lru_cache(maxsize=2)(pickle.loads)
+
+
+def work(function: bytes, item: bytes) -> Any:
+    return as_worker(_unpacked(function), pickle.loads(item))
