@@ -1,6 +1,7 @@
 """One scan of a `detect` command, from its values to all that the command keeps of it."""
 
 import io
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -10,8 +11,9 @@ import numpy as np
 from sinospect.errors import InputError, cause_of, naming
 from sinospect.inspection.detect import detect
 from sinospect.inspection.methods import Method
+from sinospect.inspection.reference import good_part
 from sinospect.inspection.result import Inspection
-from sinospect.inspection.verdict import Limits
+from sinospect.inspection.verdict import Limits, size_px
 from sinospect.io.images import write_masks
 from sinospect.io.recording import Recording
 from sinospect.io.stacks import write_volume
@@ -69,8 +71,22 @@ class Reference:
                 raise InputError("--reference-angles and --tolerance need --reference")
             return {}
         with naming(self.path):
-            recording = source.open(self.path)
-        return {"reference": recording.data}
+            recording = self._recording(source, self.path)
+            reference = good_part.Reference(recording.data, **recording.options)
+        px_mm, typed = reference.instrument.options.px_mm, self.tolerance
+        tolerance = None if typed is None else size_px(typed, px_mm, "tolerance")
+        return {"reference": reference, "tolerance_px": tolerance}
+
+    def _recording(self, source: Source, path: Path) -> Recording:
+        """Its angles are those that were typed for it, or its file's, or else the scans'."""
+        if self.angles:
+            return replace(source, angles=self.angles).open(path)
+        with suppress(InputError):
+            return replace(source, angles=None).open(path)
+        try:
+            return source.open(path)
+        except InputError as error:
+            raise InputError(str(error).replace("--angles", "--reference-angles")) from error
 
 
 @dataclass(frozen=True)

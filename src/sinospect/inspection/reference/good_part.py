@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sinospect.arrays import Floats, Mask
+from sinospect.arrays import Mask
 from sinospect.defects import DEFAULT_MIN_SCORE
 from sinospect.defects.region import Findings, Region
-from sinospect.errors import InputError
+from sinospect.errors import InputError, naming
 from sinospect.inspection.reference import coverage
+from sinospect.inspection.reference.comparison import Comparison
 from sinospect.inspection.reference.material import Material
 from sinospect.inspection.reference.outlining import Outliner
 from sinospect.inspection.reference.part_scan import Instrument, PartScan, cropped
@@ -95,7 +96,7 @@ class Reference:
         tolerance_px: float = DEFAULT_TOLERANCE_PX,
         min_score: float = DEFAULT_MIN_SCORE,
         **options: Any,
-    ) -> Inspection:
+    ) -> Comparison:
         """Do what `sinospect.detect` does with a reference."""
         if not 0 <= tolerance_px <= MOST_TOLERANCE_PX:
             raise InputError(
@@ -106,7 +107,13 @@ class Reference:
         registered = self.register(part, tolerance_px)
         findings = self._findings(registered, tolerance_px)
         regions = tuple(region for region in findings.regions if region.score >= min_score)
-        return Inspection.of(replace(findings, regions=regions), part)
+        return Comparison(
+            **vars(Inspection.of(replace(findings, regions=regions), part)),
+            pose=registered.pose,
+            tolerance_px=tolerance_px,
+            residual=registered.residual,
+            material=self.material,
+        )
 
     def register(self, part: PartScan, tolerance_px: float = DEFAULT_TOLERANCE_PX) -> "Registered":
         """Find a part's pose, and subtract the rays that the reference has there."""
@@ -150,7 +157,6 @@ class Reference:
             doubts=(*self.doubts, *doubts),
             detectable_diameter_px=coverage.detectable_diameter(pursuit, points[seen], levels),
             unread_rows=self.unread_rows,
-            details={"pose": pose.record(), "tolerance_px": tolerance_px},
         )
 
     def _part(self, pose: Pose, regions: tuple[Region, ...], z: int) -> Mask:
@@ -160,6 +166,28 @@ class Reference:
             if first <= z < first + depth:
                 part[top : top + height, left : left + width] |= region.mask[z - first]
         return part
+
+
+def compare(
+    scan: Any,
+    angles: ArrayLike,
+    reference: Any,
+    reference_angles: ArrayLike | None,
+    tolerance_px: float | None,
+    min_score: float,
+    options: dict[str, Any],
+) -> Comparison:
+    """Inspect a scan against a `Reference`, or against a scan that was taken in the same way."""
+    if not isinstance(reference, Reference):
+        if reference_angles is None and np.shape(angles) != (len(reference),):
+            raise InputError("the reference has other views than the scan; give reference_angles")
+        with naming("the reference"):
+            given = angles if reference_angles is None else reference_angles
+            reference = Reference(reference, given, **options)
+    elif reference_angles is not None:
+        raise InputError("a prepared Reference has its angles; leave out reference_angles")
+    tolerance_px = DEFAULT_TOLERANCE_PX if tolerance_px is None else tolerance_px
+    return reference.inspect(scan, angles, tolerance_px, min_score, **options)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -6,7 +6,6 @@ the others have made needless is dropped.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
