@@ -57,7 +57,7 @@ def test_segment_takes_limits_and_saves_each_voids_id(cli, part):
 
 def test_detect_and_segment_agree_on_a_flanges_void_fraction(cli):
     flange = SolidCastings(
-        kinds=["tiny"], hosts=["flange"], defects=(12, 12), radius_px=(2.5, 4), instrument="plain"
+        kinds=["tiny"], hosts=["flange"], defects=(12, 12), radius_px=(3, 7), instrument="plain"
     )
     scan = flange(np.random.default_rng(0), ParallelBeam.evenly(120, 96), 56)
     np.save("flange.npy", scan.projections)

@@ -44,7 +44,8 @@ def _views_and_shadows(slices: Volume, labels: Volume) -> tuple[Views, list[Ints
     sides = (height, width), (depth, width), (depth, height)
     shadows = [np.zeros(shape, labels.dtype) for shape in sides]
     for z in range(depth):
-        views.add(slices[z])
+        if z in views.wanted:
+            views.add(slices[z])
         np.maximum(shadows[0], ids := labels[z], out=shadows[0])
         shadows[1][z], shadows[2][z] = ids.max(axis=0), ids.max(axis=1)
     return views, shadows

@@ -1,25 +1,33 @@
 """Views through a part along z, y and x, as an X-ray would show it."""
 
+import math
+
 import cv2
 import numpy as np
 
 from sinospect.arrays import Floats
+from sinospect.volumes.blocks import spread_depths
+
+_MOST_SLICES = 256
 
 
 class Views:
-    """Sums the slices of a volume of `shape`, as they come, in at most `most` pixels a side."""
+    """Sums a volume of `shape` in at most `most` pixels a side, from the slices in `wanted`."""
 
     def __init__(self, shape: tuple[int, ...], most: int = 512) -> None:
-        self._step = -(-max(shape[1:]) // most)
-        self._size = [max(1, round(side / self._step)) for side in shape[:0:-1]]
+        self.wanted = spread_depths(shape[0], _MOST_SLICES)
+        self._size = [math.ceil(side / math.ceil(side / most)) for side in shape[:0:-1]]
+        # The sum of many slices is smooth already, and sampling is far quicker than averaging.
+        self._kind = cv2.INTER_AREA if shape[0] < _MOST_SLICES / 8 else cv2.INTER_NEAREST_EXACT
         self._along_z = np.zeros(self._size[::-1], np.float32)
         self._along_y: list[Floats] = []
         self._along_x: list[Floats] = []
 
     def add(self, page: np.ndarray) -> None:
+        """Add the next of the wanted slices."""
         if page.dtype not in (np.uint8, np.uint16, np.int16, np.float32):
             page = page.astype(np.float32)
-        small = cv2.resize(page, self._size, interpolation=cv2.INTER_AREA).astype(np.float32)
+        small = cv2.resize(page, self._size, interpolation=self._kind).astype(np.float32)
         self._along_z += small
         self._along_y.append(small.sum(axis=0))
         self._along_x.append(small.sum(axis=1))

@@ -30,6 +30,7 @@ class Sheet:
         self._inside, self._places = (places >= 0) & (places < shape), places.clip(0, shape - 1)
         self._grey = np.zeros((len(chosen), planes, side, side), np.float32)
         self._own = np.zeros(self._grey.shape, bool)
+        self.wanted = np.unique(self._places[:, 0] if planes > 1 else self._centres[:, 0]).tolist()
         self._by_slice = np.argsort(self._places[:, 0], axis=None, kind="stable")
         self._starts = (
             self._places[:, 0].ravel()[self._by_slice].searchsorted(range(shape[0, 0] + 1))
@@ -55,8 +56,10 @@ class Sheet:
         inside = np.stack([down[:, :, None] & right[:, None] for down, right in pairs], axis=1)
         # Each defect gets the grey scale of its own surroundings, so that a faint one shows.
         near = inside & (self._near[:, :, None] & self._near[:, None])[:, None]
-        low = self._grey.min(axis=(1, 2, 3), keepdims=True, where=near, initial=np.inf)
-        high = self._grey.max(axis=(1, 2, 3), keepdims=True, where=near, initial=-np.inf)
+        within: dict[str, Any] = {"axis": (1, 2, 3), "keepdims": True, "where": near}
+        mean, spread = self._grey.mean(**within), 3 * self._grey.std(**within)
+        low = np.maximum(self._grey.min(initial=np.inf, **within), mean - spread)
+        high = np.minimum(self._grey.max(initial=-np.inf, **within), mean + spread)
         levels = (self._grey - low) * (205 / np.where(high > low, high - low, np.inf)) + 20
         grey = (levels.clip(0, 255) * inside).astype(np.uint8)
         across = planes * math.ceil(math.sqrt(len(grey) / planes))

@@ -65,9 +65,10 @@ class Viewer:
             sheets(measures, count, planes, room),
         )
         labels = result.defect_labels
-        for z in range(voxels.shape[0]):
-            views.add(page := result.slices[z])
-            ids = labels[z] if tiles else page
+        for z in sorted({*views.wanted, *(z for sheet in tiles for z in sheet.wanted)}):
+            page, ids = result.slices[z], labels[z]
+            if z in views.wanted:
+                views.add(page)
             for sheet in tiles:
                 sheet.add(z, page, ids)
         along_z, along_y, along_x = views.images

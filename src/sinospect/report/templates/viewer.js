@@ -134,7 +134,8 @@ function drawChart(svg, chart, { some, marks = chart.marks ?? [], colour = () =>
     const warp = log ? Math.log : (value) => value;
     return (value) => from + ((to - from) * (warp(Math.max(value, low)) - warp(low))) / (warp(high) - warp(low));
   };
-  const ticks = (log, low, high, least = 0) => {
+  const ticks = (logarithmic, low, high, least = 0) => {
+    const log = logarithmic && high / low > 8;
     const step = log ? 1 : Math.max(roundStep((high - low) / 3), least), many = high / low > 300 ? [1] : [1, 2, 5];
     const values = log
       ? Array.from({ length: 24 }, (_, power) => many.map((factor) => factor * 10 ** (power - 8))).flat()
@@ -147,7 +148,7 @@ function drawChart(svg, chart, { some, marks = chart.marks ?? [], colour = () =>
     + ` width="${x(edges[bin + 1]) - x(edges[bin]) + (values.length > 40 ? 0.3 : -1)}" height="${bottom - y(value)}"/>`);
   const label = (value) => (Math.abs(value) >= 1e6 ? value.toExponential() : value);
   svg.innerHTML = [
-    ticks(chart.logY, floor, most, some ? 1 : 0).map((value) => `<path d="M${left},${y(value)}H${right}" stroke="var(--line)"/>`
+    ticks(chart.logY, floor, most, some || chart.logY ? 1 : 0).map((value) => `<path d="M${left},${y(value)}H${right}" stroke="var(--line)"/>`
       + `<text x="${left - 4}" y="${y(value) + 4}" text-anchor="end">${label(value)}</text>`),
     ticks(chart.logX, edges[0], edges.at(-1)).map((value) => `<path d="M${x(value)},${bottom}v4" stroke="var(--soft)"/>`
       + `<text x="${x(value)}" y="${bottom + 15}" text-anchor="middle">${label(value)}</text>`),
