@@ -96,14 +96,16 @@ class Batch:
 
     @property
     def _choices(self) -> dict[str, Any]:
-        method = self.inspector.method
-        more = {
+        """What the defects were found with. A reference part takes the model's place."""
+        method, reference = self.inspector.method, self.reference.path
+        model = {
+            "model": method.model or "packaged",
             "network": method.network,
             "device": method.device,
-            "reference": self.reference.path,
         }
-        chosen = {"model": method.model or "packaged", "min_score": self.inspector.min_score}
-        return chosen | {name: value for name, value in more.items() if value}
+        chosen = {"reference": reference} if reference else model
+        given = {name: value for name, value in chosen.items() if value}
+        return given | {"min_score": self.inspector.min_score}
 
     def _write(self, folder: Path, done: Sequence[Done], failures: Sequence[str]) -> int:
         """Write the table and the report, and return the number of defects."""
@@ -113,9 +115,8 @@ class Batch:
         write_table(
             folder / "defects.csv", rows, ["scan", *max((e.columns for e in done), key=len)]
         )
-        (_, model), *others = self._choices.items()
-        model = ", ".join([str(model), *(f"{name.replace('_', ' ')} {x}" for name, x in others)])
-        said = facts(self.inspector.limits, Model=model)
+        chosen = {name.replace("_", " ").capitalize(): x for name, x in self._choices.items()}
+        said = facts(self.inspector.limits, **chosen)
         report = scans_report([each.summary for each in done], failures, said)
         (folder / "report.html").write_bytes(report)
         return len(rows)

@@ -12,7 +12,7 @@ from sinospect.defects.defect import Defect, Kind
 from sinospect.tomography.geometry import Geometry, ParallelBeam
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Trace:
     """The band that one defect draws through a sinogram.
 
@@ -25,6 +25,9 @@ class Trace:
     upper: Floats
     outline: Floats | None = None
     score: float = 1.0
+
+    def __repr__(self) -> str:
+        return f"Trace({self.kind} in {len(self.lower)} views, score={self.score:.2f})"
 
     @classmethod
     def from_outline(
@@ -72,13 +75,16 @@ def union_mask(traces: Iterable[Trace], shape: tuple[int, int]) -> Mask:
     return mask
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Detections:
     """The defects of one sinogram, each with its trace."""
 
     geometry: ParallelBeam
     defects: tuple[Defect, ...] = ()
     traces: tuple[Trace, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"Detections({len(self.defects)} defects in a sinogram of {self.geometry.shape})"
 
     @classmethod
     def from_pairs(cls, pairs: Iterable[tuple[Defect, Trace]], geometry: ParallelBeam) -> Self:

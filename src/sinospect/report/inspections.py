@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from sinospect.inspection.reference.comparison import Comparison
 from sinospect.inspection.result import Inspection
 from sinospect.inspection.verdict import Verdict
 from sinospect.report.decisions import decisions
+from sinospect.report.differences import Differences, batch_map
 from sinospect.report.page import render
 from sinospect.report.sinograms import section_traces, trace_data
 from sinospect.report.summaries import Summary
@@ -27,7 +29,7 @@ def scan_summary(
         else:
             traces, sinogram = trace_data(found, viewer.data["count"], room), None
         viewer = replace(viewer, data=viewer.data | {"traces": traces}, sinogram=sinogram)
-    return Summary.of(
+    summary = Summary.of(
         name,
         found,
         decided=decisions(settings, notes),
@@ -35,7 +37,14 @@ def scan_summary(
         verdict=verdict,
         viewer=viewer,
     )
+    if isinstance(found, Comparison):
+        return replace(summary, differences=Differences.of(found, room))
+    return summary
 
 
-def scans_report(scans: Sequence[Summary], failures: Sequence[str], facts: dict[str, str]) -> bytes:
-    return render("inspections.html", scans=scans, failures=failures, facts=facts)
+def scans_report(
+    scans: Sequence[Summary], failures: Sequence[str], facts: dict[str, object]
+) -> bytes:
+    compared = [(scan.name, scan.differences) for scan in scans if scan.differences]
+    sides = batch_map(compared) if len(compared) > 1 else []
+    return render("inspections.html", scans=scans, failures=failures, facts=facts, sides=sides)

@@ -33,7 +33,7 @@ def _grey_chart(result: Segmentation) -> dict[str, Any]:
     return bar_chart(title, "grey value", "voxels", bins.edges, bins.counts, logY=True, marks=marks)
 
 
-def segmentation_report(summary: Summary, result: Segmentation, facts: dict[str, str]) -> bytes:
+def segmentation_report(summary: Summary, result: Segmentation, facts: dict[str, object]) -> bytes:
     """Add slices spread through the volume, and the one through the largest void."""
     labels, limits, first = result.regions.labels, grey_limits(result.histogram), result.origin[0]
     depths = spread_depths(len(labels), 3)

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from sinospect.defects.display import figures, length
 from sinospect.defects.measured import Measured
 from sinospect.inspection.verdict import Limits, Verdict
 from sinospect.report.viewer import Viewer
+
+if TYPE_CHECKING:  # `segment` does without the code for references
+    from sinospect.report.differences import Differences
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -23,6 +26,7 @@ class Summary:
     verdict: Verdict | None
     record: dict[str, Any]
     viewer: Viewer | None
+    differences: "Differences | None" = None
 
     @classmethod
     def of(
@@ -91,7 +95,7 @@ def _tiles(result: Measured) -> list[tuple[str, str]]:
     ]
 
 
-def facts(limits: Limits, **own: str) -> dict[str, str]:
+def facts(limits: Limits, **own: object) -> dict[str, object]:
     """Return what a report says of the whole command."""
     given = (f"--{name.replace('_', '-')} {value}" for name, value in limits.given.items())
     date = datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z")

@@ -14,7 +14,7 @@ Spacing = tuple[float, float, float]
 Region = tuple[slice, ...]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Volume:
     """A (z, y, x) array whose slice z is `page(z)`. `voxel_mm` is in the same order."""
 
@@ -34,6 +34,9 @@ class Volume:
         if self.voxel_mm and not all(0 < side < math.inf for side in self.voxel_mm):
             raise InputError(f"the voxel size is {self.voxel_mm}; give sizes above 0")
         object.__setattr__(self, "dtype", self.dtype.newbyteorder("="))
+
+    def __repr__(self) -> str:
+        return f"Volume(shape={self.shape}, dtype={self.dtype}, voxel_mm={self.voxel_mm})"
 
     @classmethod
     def of(cls, data: Any) -> "Volume":
