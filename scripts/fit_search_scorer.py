@@ -11,6 +11,7 @@ from tqdm import tqdm
 
 from sinospect.parallel.threads import thread_map
 from sinospect.simulation.castings import Castings
+from sinospect.simulation.nuisances import roughened
 from sinospect.simulation.sample import generator
 from sinospect.simulation.solid_castings import SolidCastings
 from sinospect.simulation.specimens import Specimens
@@ -26,12 +27,14 @@ SLICES = [
     (1.0, Castings(hosts=["plain"], instrument="plain")),
     (1.5, Castings(kinds=["faint"], contrast=(0.012, 0.06), radius_px=(5, 22), hosts=SMOOTH)),
     (1.0, Castings(kinds=["ordinary", "faint", "huge"], contrast=(0.08, 0.6))),
-    (0.5, Castings(kinds=["ordinary"], radius_px=(15, 60), defects=(4, 14))),
+    (1.2, Castings(kinds=["ordinary"], radius_px=(12, 50), defects=(3, 14), hosts=SMOOTH)),
+    (0.6, Castings(kinds=["dense"], radius_px=(4, 30), defects=(2, 6))),
     (5.0, Specimens()),
 ]
 VOLUMES = [
     (5.0, SolidCastings()),
     (1.0, SolidCastings(kinds=["none"])),
+    (0.7, SolidCastings(kinds=["faint"], contrast=(0.02, 0.3), radius_px=(3, 12))),
     (1.0, SolidCastings(kinds=["tiny"], radius_px=(1.2, 7), defects=(10, 30))),
     (1.0, SolidCastings(kinds=["crack", "surface_crack", "fusion", "ordinary"])),
 ]
@@ -43,6 +46,10 @@ def draw(rng, families):
     return families[rng.choice(len(odds), p=odds / odds.sum())][1]
 
 
+def rough(integrals, rng):
+    return roughened(integrals, rng) if rng.random() < 0.6 else integrals
+
+
 def slice_scan(index):
     rng = generator("train", 1, index)
     family, columns = draw(rng, SLICES), int(rng.choice([256, 320, 384, 512]))
@@ -50,20 +57,20 @@ def slice_scan(index):
     geometry = ParallelBeam.evenly(views, columns, start=rng.uniform(0, 180))
     if isinstance(family, Specimens):
         sinogram, numbers = family(rng, geometry)
-        return Labelled(reconstructed(sinogram, geometry), numbers[None])
-    return Labelled.of_sample(family(rng, geometry))
+        return Labelled(reconstructed(rough(sinogram, rng), geometry), numbers[None])
+    sample = family(rng, geometry)
+    return Labelled.of_sample(replace(sample, sinogram=rough(sample.sinogram, rng)))
 
 
 def volume_scan(index):
     rng = generator("train", 2, index)
     family, columns = draw(rng, VOLUMES), int(rng.choice([96, 128, 160]))
     views, rows = int(columns * rng.uniform(0.6, 1.4)), int(rng.choice([32, 48, 64]))
-    if rng.random() < 0.5:
-        return Labelled.of_solid(family(rng, ParallelBeam.evenly(views, columns), rows))
     source_px = rows / 2 / np.tan(np.deg2rad(rng.uniform(3, 12))) + columns / 2
     arc = 360 if rng.random() < 0.7 else 185 + 2 * np.rad2deg(np.arctan(columns / 2 / source_px))
     cone = ConeBeam.evenly(int(1.4 * views), rows, columns, source_px, arc)
-    return Labelled.of_solid(family(rng, cone))
+    scan = family(rng, cone if rng.random() < 0.5 else ParallelBeam.evenly(views, columns), rows)
+    return Labelled.of_solid(replace(scan, projections=rough(scan.projections, rng)))
 
 
 def volume_tables(scan, index):

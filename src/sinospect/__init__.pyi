@@ -7,6 +7,10 @@ from .defects import Defect as Defect
 from .defects import Detections as Detections
 from .detection.model import Model as Model
 from .errors import InputError as InputError
+from .experiments.api import Run as Run
+from .experiments.api import evaluate as evaluate
+from .experiments.api import run as run
+from .experiments.api import train as train
 from .inspection.detect import detect as detect
 from .inspection.result import Inspection as Inspection
 from .inspection.verdict import Limits as Limits

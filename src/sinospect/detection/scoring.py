@@ -53,6 +53,7 @@ class Scorer:
         weights: ArrayLike | None = None,
         widths: tuple[int, ...] = (32, 32),
         steps: int = 2000,
+        swaps: float = 0.0,
     ) -> Self:
         """Minimise the cross-entropy, which makes the output a probability.
 
@@ -63,6 +64,7 @@ class Scorer:
             weights: How much each candidate counts.
             widths: The hidden layers of a new scorer.
             steps: Steps of AdamW, on 512 candidates each.
+            swaps: The share of features that half of the candidates have replaced at random.
         """
         import torch  # only fitting needs it
 
@@ -83,6 +85,10 @@ class Scorer:
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
         for batch in torch.from_numpy(rng.choice(len(odds), (steps, 512), p=odds / odds.sum())):
             values = inputs[batch]
+            # Now and then a feature is another candidate's, so that no odd one sways the score.
+            swapped = torch.from_numpy(rng.random(values.shape, np.float32) < swaps)
+            swapped[::2] = False
+            values = torch.where(swapped, values.roll(1, 0), values)
             for index, layer in enumerate(layers):
                 values = (values.relu() if index else values) @ layer[:-1] + layer[-1]
             optimizer.zero_grad()

@@ -111,14 +111,14 @@ def _dendritic(drawing: _Drawing) -> None:
 
 def _bundled(drawing: _Drawing) -> None:
     """Rods or pores that touch or nearly do: in a can, in a light holder, or in the material."""
-    rng, style = drawing.rng, drawing.rng.integers(4)
+    rng, style = drawing.rng, drawing.rng.choice([0, 1, 1, 2, 3])
     drawing.host("round", "round", "irregular", "angular")
-    factor = (1e3 * log_uniform(rng, 0.4, 2), log_uniform(rng, 3, 50), 0, 2.5)[style]
+    factor = (1e3 * log_uniform(rng, 0.4, 2), log_uniform(rng, 3, 100), 0, 2.5)[style]
     if style == 0:
         inside = cv2.erode((drawing.levels > 0).view(np.uint8), disc(int(rng.integers(8, 24))))
         drawing.levels[inside > 0], drawing.numbers[inside > 0], drawing.count = 1e-3, -1, 1
-    typical, rods = log_uniform(rng, 3.5 if style > 1 else 8, 26), list[tuple[complex, float]]()
-    apart = 20 if style == 1 else 1.0
+    typical, rods = log_uniform(rng, 3.5 if style > 1 else 8, 32), list[tuple[complex, float]]()
+    apart = rng.uniform(5, 60) if style == 1 else 1.0
     for _ in range(rng.integers(6, 30 if style == 1 else 120)):
         radius, centre = typical * rng.uniform(0.5, 1.1), drawing.spot()
         if rods and rng.random() < 0.85:
@@ -150,7 +150,8 @@ class Specimens(Foundry):
     def __call__(self, rng: Rng, geometry: ParallelBeam) -> tuple[Floats, Ints]:
         """Return the sinogram, and each defect's number in the slice: negative for a void."""
         drawing = _Drawing(rng, geometry.columns)
-        (_cracked, _cracked, _dendritic, _bundled, _bundled, _cellular)[rng.integers(6)](drawing)
+        draw = rng.choice(4, p=[0.3, 0.25, 0.35, 0.1])
+        (_cracked, _dendritic, _bundled, _cellular)[draw](drawing)
         size = (geometry.columns,) * 2
         image = cv2.resize(drawing.levels, size, interpolation=cv2.INTER_AREA)
         integrals = project(image, geometry)

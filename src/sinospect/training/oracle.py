@@ -35,15 +35,22 @@ class Oracle:
         self._thin = (
             np.bincount(abs(numbers[deep]), minlength=len(self._sizes)) < 0.15 * self._sizes
         )
+        boxes = ndimage.find_objects(abs(numbers))
+        spans = [
+            0,
+            *(max(along.stop - along.start for along in box) if box else 0 for box in boxes),
+        ]
+        self._cracks = self._thin & (np.array(spans) > 9)
 
     def __call__(self, found: Candidates) -> Floats:
         groups, binning, shape = found.groups, found.binning, self._numbers.shape
-        points = np.array(np.unravel_index(groups.voxels, groups.shape)) * binning + binning // 2
-        voxels = np.ravel_multi_index(tuple(points), shape, mode="clip")
+        voxels = groups.at_full_size(binning, shape)
         bright = found.signs[groups.owners] > 0
         near = np.where(bright, self._near[1].take(voxels), self._near[-1].take(voxels))
         # The defect that each candidate lies on most.
-        pairs, counts = np.unique(groups.owners * len(self._sizes) + near, return_counts=True)
+        pairs, counts = np.unique(
+            groups.owners * np.int64(len(self._sizes)) + near, return_counts=True
+        )
         owners, numbers = np.divmod(pairs, len(self._sizes))
         order, best = np.argsort(counts * (numbers > 0), kind="stable"), np.zeros(len(groups), int)
         best[owners[order]] = numbers[order]
@@ -53,8 +60,9 @@ class Oracle:
         covered = np.minimum(covered * binning**2 * min(binning, shape[0]) / self._sizes[best], 1)
         match = np.where(best > 0, within * covered, 0)
         # Stretches of cracks are joined afterwards, and so are cracks that cross.
-        on_thin = groups.sums(self._thin[near] & (near > 0)) / groups.sizes
-        match = np.where(found.features["thin"] > 0, np.maximum(match, on_thin + 0.25), match)
+        on_cracks = groups.sums(self._cracks[near]) / groups.sizes + 0.2
+        blurred = np.minimum(within + 0.3, covered + 0.1) * (best > 0)
+        match = np.where(found.features["thin"] > 0, np.maximum(blurred, on_cracks), match)
         least = 0.62 if binning == 1 else 0.5
         match = np.where(self._thin[best] & (binning > 1), match - 0.2, match)
         clear = (match >= least) | (match < least - 0.15)

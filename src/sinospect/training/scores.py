@@ -7,17 +7,21 @@ from typing import Self
 import numpy as np
 
 from sinospect.arrays import Floats, Ints
+from sinospect.datasets.dataset import Dataset
 from sinospect.defects.region import Region
+from sinospect.detection.model import Model
 from sinospect.detection.scoring import Scorer
-from sinospect.detection.search import search
+from sinospect.detection.search import SCORER, search
 from sinospect.detection.search.ledger import box_of
+from sinospect.parallel.threads import thread_map
 from sinospect.scans.opening import prepare_scan
 from sinospect.scans.options import ScanOptions
-from sinospect.simulation.sample import Sample
+from sinospect.simulation.castings import Castings
+from sinospect.simulation.sample import Sample, generator
 from sinospect.simulation.solid_castings import SolidScan
 from sinospect.simulation.solids import voxels_about
 from sinospect.tomography.cone import ConeBeam
-from sinospect.tomography.geometry import Geometry, Grid
+from sinospect.tomography.geometry import Geometry, Grid, ParallelBeam
 from sinospect.training.oracle import Oracle
 
 Table = dict[str, Floats]
@@ -82,6 +86,24 @@ def reconstructed(integrals: Floats, geometry: Geometry) -> Floats:
     return slices
 
 
+def refit_scores(model: Model, dataset: Dataset, count: int = 200) -> None:
+    """Fit a model's scorer for the search, if it has one, further on `count` training scans.
+
+    Castings are mixed in, so that it does not forget the kinds of defect that the dataset lacks.
+    """
+    if SCORER not in model.scorers:
+        return
+
+    def table(index: int) -> Table:
+        rng = generator("train", index, 5)
+        if index < count:
+            return Labelled.of_sample(dataset.training_sample(rng, None)).table()
+        return Labelled.of_sample(Castings()(rng, ParallelBeam.evenly(256, 320))).table()
+
+    tables = thread_map(table, range(count + count // 2))
+    model.scorers[SCORER] = fit_scorer(tables, model.scorers[SCORER], steps=2 * count)
+
+
 def fit_scorer(tables: Iterable[Table], start: Scorer | None = None, steps: int = 12_000) -> Scorer:
     """Fit the search's scorer, from `start` if there is one. No one crowded scan rules the fit."""
     scans: Sequence[Table] = [table for table in tables if table]
@@ -93,5 +115,11 @@ def fit_scorer(tables: Iterable[Table], start: Scorer | None = None, steps: int 
     features = {name: np.concatenate([table[name] for table in scans]) for name in scans[0]}
     labels = features.pop("label")
     return Scorer.fit(
-        features, labels, start, weights=np.concatenate(weights), widths=(96, 48), steps=steps
+        features,
+        labels,
+        start,
+        weights=np.concatenate(weights),
+        widths=(96, 48),
+        steps=steps,
+        swaps=0.12,
     )

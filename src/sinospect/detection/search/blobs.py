@@ -43,28 +43,23 @@ def between_edges(grey: Floats, solid: Mask, level: float) -> Mask:
 
 def find_blobs(grey: Floats, free: Mask, least_scatter: float) -> Blobs:
     smoothed = list(accumulate(_RADII, lambda v, r: smoothed_within(v, free, r), initial=grey))
-    voxels, sizes, heights, scales, amplitudes = [], [], [], [], []
+    found, heights, scales, amplitudes = [], [], [], []
     for scale, blur in enumerate(BLURS[:-1]):
         finer, fine, coarse = smoothed[scale : scale + 3]
-        band, cell = fine - coarse, int(max(12, 4 * blur))
-        scatter = np.maximum(local_scatter(band, free, cell), least_scatter)
+        band, cell = fine - coarse, int(max(14, 4 * blur))
+        scatter = np.maximum(local_scatter(band, free, cell), np.float32(least_scatter))
         seeds, signed = peaks(band, free, scatter, cell, _LEAST_HEIGHT)
-        order = np.argsort(-abs(signed))
-        seeds, signed = seeds[order], signed[order]
         most = int(80 * blur**2 * min(len(grey), 7 * blur))
         clear = abs(signed) > _CLEAR_HEIGHT
         for chosen, grey_of, share in ((clear, finer, 0.5), (~clear, fine, 0.4)):
             if chosen.any():
                 floors = share * band.take(seeds[chosen])
                 groups, grew = flooded(grey_of - coarse, free, seeds[chosen], floors, most)
-                voxels.append(groups.voxels)
-                sizes += groups.sizes.tolist()
+                found.append(groups)
                 heights += signed[chosen][grew].tolist()
                 amplitudes += abs(floors[grew] / share).tolist()
                 scales += [scale] * len(groups)
-    groups = Groups.of_sizes(
-        np.concatenate([np.zeros(0, int), *voxels]), np.array(sizes), grey.shape
-    )
+    groups = Groups.of_many(found, grey.shape)
     return Blobs(
         groups, np.array(heights), np.array(scales, int), np.array(amplitudes), smoothed[1:]
     )

@@ -45,7 +45,7 @@ class Terraces:
 
     @classmethod
     def of(cls, volume: Floats, rungs: Floats, noise: float = 0.0) -> Self:
-        slack = 0.25 * np.gradient(rungs) if len(rungs) > 1 else np.zeros(len(rungs))
+        slack = 0.35 * np.gradient(rungs) if len(rungs) > 1 else np.zeros(len(rungs))
         lows, highs = np.r_[-np.inf, rungs - slack], np.r_[rungs + slack, np.inf]
         lines = volume.reshape(-1, volume.shape[2])
         bounds, levels = np.empty(volume.size + 1, np.intp), np.empty(volume.size, np.uint8)

@@ -1,54 +1,74 @@
 """Smoothing that keeps to one material, and the local scatter. Arrays are (slices, rows, columns)."""
 
-from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 
 import cv2
 import numpy as np
 from numba import njit
+from numpy.lib.stride_tricks import sliding_window_view
 
 from sinospect.arrays import Floats, Ints, Mask
 
 _TAPS, _STRIDE = 9, 2
-_SAMPLES = 192
+_SAMPLES = 160
 
 
-def by_slice(function: Callable[[np.ndarray], np.ndarray], volume: np.ndarray) -> np.ndarray:
-    """Apply a function of an image to each slice."""
-    if len(volume) == 1:
-        return function(volume[0])[None]
-    return np.stack([function(image) for image in volume])
+@lru_cache(32)
+def _mirrored(count: int, reach: int, stride: int = 1) -> Ints:
+    """Return (count, taps): the places within `reach` of each, mirrored at the ends."""
+    places = np.pad(np.arange(count), reach, "symmetric")
+    return sliding_window_view(places, 2 * reach + 1)[:, ::stride].copy()
 
 
 def blur(volume: Floats, sigma: float) -> Floats:
     """Smooth with a Gaussian of σ = `sigma` voxels."""
-    kernel = cv2.getGaussianKernel(2 * int(2.5 * sigma + 0.5) + 1, sigma, cv2.CV_32F)
-    blurred = np.empty_like(volume)
-    for image, out in zip(volume, blurred, strict=True):
+    reach = int(2.5 * sigma + 0.5)
+    kernel = cv2.getGaussianKernel(2 * reach + 1, sigma, cv2.CV_32F)
+    blurred, blend = np.empty_like(volume), np.empty_like(volume[0])
+    for near, out in zip(_mirrored(len(volume), reach), blurred, strict=True):
+        if len(volume) > 1:
+            _blend(volume.reshape(len(volume), -1), near, kernel.ravel(), blend.ravel())
+        image = blend if len(volume) > 1 else volume[0]
         cv2.sepFilter2D(image, -1, kernel, kernel, out, borderType=cv2.BORDER_REFLECT)
-    if len(volume) == 1:
-        return blurred
-    lines = blurred.reshape(len(volume), -1)
-    return cv2.filter2D(lines, -1, kernel, borderType=cv2.BORDER_REFLECT).reshape(volume.shape)
+    return blurred
+
+
+@njit(nogil=True, cache=True, fastmath=True)
+def _blend(slices: Floats, chosen: Ints, weights: Floats, out: Floats) -> None:
+    out[:] = 0
+    for tap in range(len(chosen)):
+        image, weight = slices[chosen[tap]], weights[tap]
+        for k in range(len(out)):
+            out[k] += weight * image[k]
 
 
 def halved(volume: np.ndarray) -> np.ndarray:
     """Bin by two: the mean of values, or whether any voxel of a mask is set."""
-    combine = np.logical_or if volume.dtype == bool else np.add
-    for axis in range(3):
-        if volume.shape[axis] % 2:
-            volume = np.concatenate([volume, volume.take([-1], axis)], axis)
-        even, odd = (volume[(slice(None),) * axis + (slice(k, None, 2),)] for k in (0, 1))
-        volume = combine(even, odd)
-    return volume if volume.dtype == bool else volume * np.float32(1 / 8)
+    is_mask, (slices, rows, columns) = volume.dtype == bool, volume.shape
+    out = np.empty([-(-size // 2) for size in volume.shape], volume.dtype)
+    for z in range(0, slices, 2):
+        pair = volume[z], volume[min(z + 1, slices - 1)]
+        image = (pair[0] | pair[1]) * np.uint8(4) if is_mask else (pair[0] + pair[1]) / 2
+        if rows % 2 or columns % 2:
+            image = cv2.copyMakeBorder(image, 0, rows % 2, 0, columns % 2, cv2.BORDER_REPLICATE)
+        out[z // 2] = cv2.resize(image, out.shape[:0:-1], interpolation=cv2.INTER_AREA)
+    return out
+
+
+def binned(halvings: list[np.ndarray], binning: int) -> np.ndarray:
+    """Bin `halvings[0]` by a power of two. The list keeps each halving for the next call."""
+    while len(halvings) < binning.bit_length():
+        halvings.append(halved(halvings[-1]))
+    return halvings[binning.bit_length() - 1]
 
 
 def widened(mask: Mask, element: np.ndarray) -> Mask:
     """Dilate a mask by `element` in each slice, and as far across the slices."""
-    wide = by_slice(lambda image: cv2.dilate(image, element), mask.view(np.uint8))
-    if len(mask) > 1:
-        wide = cv2.dilate(wide.reshape(len(mask), -1), np.ones((len(element), 1), np.uint8))
-    return wide.reshape(mask.shape).view(bool)
+    wide, reach = np.empty(mask.shape, np.uint8), len(element) // 2
+    for z, out in enumerate(wide):
+        image = mask[max(z - reach, 0) : z + reach + 1].any(axis=0)
+        cv2.dilate(image.view(np.uint8), element, out)
+    return wide.view(bool)
 
 
 def without_thin(volume: Floats) -> Floats:
@@ -56,14 +76,19 @@ def without_thin(volume: Floats) -> Floats:
 
     This is a running median along each axis in turn, some 50 times as fast as SciPy's.
     """
-    reach = _TAPS // 2 * _STRIDE
-    for axis in (2, 1, 0) if len(volume) > reach else (2, 1):
-        widths = [(reach, reach) if each == axis else (0, 0) for each in range(3)]
-        padded, outer = np.pad(volume, widths, "reflect"), int(np.prod(volume.shape[:axis]))
-        volume = np.empty_like(volume)
-        step = _STRIDE * int(np.prod(volume.shape[axis + 1 :]))
-        _median_of_nine(padded.reshape(outer, -1), step, volume.reshape(outer, -1))
-    return volume
+    (slices, rows, columns), reach = volume.shape, _TAPS // 2 * _STRIDE
+    along = np.arange(rows)[:, None] * (columns + 2 * reach) + np.arange(_TAPS) * _STRIDE
+    down = _mirrored(rows, reach, _STRIDE) * columns
+    flat, image = np.empty_like(volume), np.empty_like(volume[0])
+    for source, out in zip(volume, flat, strict=True):
+        padded = cv2.copyMakeBorder(source, 0, 0, reach, reach, cv2.BORDER_REFLECT)
+        _median_of_nine(padded.ravel(), along, image)
+        _median_of_nine(image.ravel(), down, out)
+    if slices <= reach:
+        return flat
+    medians, through = np.empty_like(volume), _mirrored(slices, reach, _STRIDE) * image.size
+    _median_of_nine(flat.ravel(), through, medians.reshape(slices, -1))
+    return medians
 
 
 @njit(nogil=True, cache=True, fastmath=True)
@@ -73,12 +98,13 @@ def _sorted(a: float, b: float, c: float) -> tuple[float, float, float]:
 
 
 @njit(nogil=True, cache=True, fastmath=True)
-def _median_of_nine(lines: Floats, step: int, medians: Floats) -> None:
-    for number in range(len(lines)):
-        line, out = lines[number], medians[number]
-        a, b, c = line, line[step:], line[2 * step :]
-        d, e, f = line[3 * step :], line[4 * step :], line[5 * step :]
-        g, h, i = line[6 * step :], line[7 * step :], line[8 * step :]
+def _median_of_nine(values: Floats, starts: Ints, medians: Floats) -> None:
+    """Each row of `medians` is that of the nine stretches of `values` from its row of `starts`."""
+    for number in range(len(medians)):
+        at, out = starts[number], medians[number]
+        a, b, c = values[at[0] :], values[at[1] :], values[at[2] :]
+        d, e, f = values[at[3] :], values[at[4] :], values[at[5] :]
+        g, h, i = values[at[6] :], values[at[7] :], values[at[8] :]
         for k in range(len(out)):
             one, two = _sorted(a[k], b[k], c[k]), _sorted(d[k], e[k], f[k])
             three = _sorted(g[k], h[k], i[k])
@@ -139,7 +165,8 @@ def local_scatter(volume: Floats, valid: Mask, cell: int) -> Floats:
     scatter = np.zeros([-(-size // cell) for size in volume.shape], np.float32)
     _scatter(volume, valid, cell, np.rint(_even_points() * 1.5 * cell).astype(np.intp), scatter)
     known = scatter > 0
-    return np.where(known, scatter, np.median(scatter[known]) if known.any() else np.inf)
+    ranked = np.sort(scatter[known])
+    return np.where(known, scatter, ranked[len(ranked) // 2] if len(ranked) else np.float32(1e30))
 
 
 @njit(nogil=True, cache=True, fastmath=True)
@@ -154,13 +181,14 @@ def _scatter(volume: Floats, valid: Mask, cell: int, offsets: Ints, scatter: Flo
                 j * cell + cell // 2 + dy,
                 i * cell + cell // 2 + dx,
             )
-            z = z if 0 <= z < slices else (k * cell + abs(dz)) % slices
+            if not 0 <= z < slices:
+                z = 0 if slices == 1 else (k * cell + abs(dz)) % slices
             if 0 <= y < rows and 0 <= x < columns and valid[z, y, x]:
                 sizes[count] = abs(volume[z, y, x])
                 count += 1
         if count >= len(offsets) // 8:
             deviation = np.float32(1e30)
-            for _ in range(6):  # the mean of sizes clipped at 1.5 deviations is 0.739 of one
+            for _ in range(8):  # the mean of sizes clipped at 1.5 deviations is 0.739 of one
                 total = np.float32(0)
                 for size in sizes[:count]:
                     total += min(size, np.float32(1.5) * deviation)

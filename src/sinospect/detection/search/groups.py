@@ -1,7 +1,7 @@
 """Many sets of voxels at once, and the ways to grow them."""
 
-from dataclasses import dataclass
-from functools import cache, cached_property
+from collections.abc import Sequence
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -10,13 +10,16 @@ from numba import njit
 from sinospect.arrays import Floats, Ints, Mask
 
 
-@dataclass(frozen=True, eq=False)
 class Groups:
-    """Group k is `voxels[starts[k] : starts[k + 1]]`, as flat indices into an array of `shape`."""
+    """Group k is `voxels[starts[k] : starts[k + 1]]`, as flat indices into an array of `shape`.
 
-    voxels: Ints
-    starts: Ints
-    shape: tuple[int, ...]
+    `owners` is the group of each entry of `voxels`.
+    """
+
+    def __init__(self, voxels: Ints, starts: Ints, shape: tuple[int, ...]) -> None:
+        self.voxels, self.starts, self.shape = voxels, starts, shape
+        self.sizes = starts[1:] - starts[:-1]
+        self.owners = np.arange(len(self), dtype=np.int32).repeat(self.sizes)
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -25,21 +28,26 @@ class Groups:
     def of_sizes(cls, voxels: Ints, sizes: Ints, shape: tuple[int, ...]) -> Self:
         return cls(voxels, np.concatenate([[0], np.cumsum(sizes)]).astype(np.intp), shape)
 
-    @cached_property
-    def sizes(self) -> Ints:
-        return np.diff(self.starts)
-
-    @cached_property
-    def owners(self) -> Ints:
-        """The group of each entry of `voxels`."""
-        return np.arange(len(self)).repeat(self.sizes)
+    @classmethod
+    def of_many(cls, several: Sequence[Self], shape: tuple[int, ...]) -> Self:
+        voxels = np.concatenate([np.zeros(0, int), *(each.voxels for each in several)])
+        return cls.of_sizes(voxels, np.concatenate([[], *(each.sizes for each in several)]), shape)
 
     def sums(self, values: Floats) -> Floats:
         """Add up a value for each entry of `voxels`, group by group."""
         return np.bincount(self.owners, values, len(self))
 
     def chosen(self, groups: Mask) -> Self:
+        if groups.all():
+            return self
         return self.of_sizes(self.voxels[groups[self.owners]], self.sizes[groups], self.shape)
+
+    def at_full_size(self, binning: int, shape: tuple[int, ...]) -> Ints:
+        """Return a voxel of the unbinned array of `shape` from the middle of each of `voxels`."""
+        if binning == 1:
+            return self.voxels
+        points = np.array(np.unravel_index(self.voxels, self.shape)) * binning + binning // 2
+        return np.ravel_multi_index(tuple(points), shape, mode="clip")
 
     def kept(self, entries: Mask) -> Self:
         """Return the same groups with only some of their voxels."""
@@ -52,12 +60,12 @@ class Groups:
         The masks say which entries are the group's own, and which lie that near to its border.
         """
         offsets = _ball(radius, flat=self.shape[0] == 1)
-        starts, stamps = np.zeros_like(self.starts), np.zeros(self.shape, np.int32)
+        starts, stamps = np.zeros_like(self.starts), np.zeros(self.shape, np.uint8)
         room = min(len(self.voxels) * len(offsets), len(self.voxels) + 4 * stamps.size)
-        voxels, flags = np.empty(room, np.intp), np.zeros(room, np.uint8)
+        voxels, flags = np.empty(room, np.intp), np.empty(room, np.uint8)
         _grow(self.voxels, self.starts, offsets, stamps, voxels, starts, flags)
         flags = flags[: starts[-1]]
-        return type(self)(voxels[: starts[-1]], starts, self.shape), flags < 2, flags > 0
+        return type(self)(voxels[: starts[-1]], starts, self.shape), flags & 1 > 0, flags > 1
 
 
 @cache
@@ -85,74 +93,103 @@ FACES = np.array([(0, 0, -1), (0, 0, 1), (0, -1, 0), (0, 1, 0), (-1, 0, 0), (1, 
 
 
 @njit(nogil=True, cache=True)
+def is_deep(marks: Ints, voxel: int, shape: tuple[int, int, int]) -> bool:
+    """Say, cheaply, whether a voxel's neighbours by its faces all have the lowest bit set."""
+    line, plane = shape[2], shape[1] * shape[2]
+    if not line <= voxel < len(marks) - line:
+        return False
+    above = voxel - plane if voxel >= plane else voxel
+    below = voxel + plane if voxel + plane < len(marks) else voxel
+    around = marks[voxel - 1] & marks[voxel + 1] & marks[voxel - line] & marks[voxel + line]
+    return bool(around & marks[above] & marks[below] & 1)
+
+
+@njit(nogil=True, cache=True)
 def _grow(
-    voxels: Ints, starts: Ints, offsets: Ints, stamps: Ints, grown: Ints, ends: Ints, flags: Ints
+    voxels: Ints, starts: Ints, offsets: Ints, scratch: Ints, grown: Ints, ends: Ints, flags: Ints
 ) -> None:
-    """A stamp is one more than the voxel's latest entry in `grown`. Flags: 1 near, 2 outside."""
-    shape, latest, count = stamps.shape, stamps.ravel(), 0
+    """Flags: 1 for a voxel of the group itself, and 2 for one near its border."""
+    shape, marks, count = scratch.shape, scratch.ravel(), 0
     for group in range(len(starts) - 1):
-        first = count
-        for voxel in voxels[starts[group] : starts[group + 1]]:
-            grown[count] = voxel
+        own, first = voxels[starts[group] : starts[group + 1]], count
+        room = len(grown) - (len(voxels) - starts[group + 1])
+        for voxel in own:
+            grown[count], marks[voxel] = voxel, 1
             count += 1
-            latest[voxel] = count
-        own, room = count, len(grown) - (len(voxels) - starts[group + 1])
-        for entry in range(first, own):
-            z, y, x = place(grown[entry], shape)
-            inner = True
-            for dz, dy, dx in FACES:
-                inner &= first < latest[clamped(z + dz, y + dy, x + dx, shape)] <= own
-            for k in range(0 if inner else len(offsets)):
+        for voxel in own:
+            if is_deep(marks, voxel, shape):
+                continue
+            z, y, x = place(voxel, shape)
+            for k in range(len(offsets)):
                 near = clamped(z + offsets[k, 0], y + offsets[k, 1], x + offsets[k, 2], shape)
-                if latest[near] > first:
-                    flags[latest[near] - 1] |= 1
+                if marks[near]:
+                    marks[near] |= 2
                 elif count < room:
-                    grown[count], flags[count] = near, 3
+                    grown[count], marks[near] = near, 2
                     count += 1
-                    latest[near] = count
+        for entry in range(first, count):
+            flags[entry], marks[grown[entry]] = marks[grown[entry]], 0
         ends[group + 1] = count
 
 
 def peaks(
     volume: Floats, valid: Mask, scatter: Floats, cell: int, least: float
 ) -> tuple[Ints, Floats]:
-    """Return the valid extremes beyond `least` times the local scatter, and their signed heights."""
-    above = np.flatnonzero((np.abs(volume) > least * scatter.min()) & valid)
-    heights = np.zeros(len(above), np.float32)
-    _heights(volume, above, scatter, cell, least, heights)
-    return above[heights != 0], heights[heights != 0]
+    """Return the valid extremes beyond `least` times the local scatter, the highest first.
+
+    With each comes its signed height, in units of the scatter.
+    """
+    voxels, heights = np.empty(volume.size // 8 + 1, np.intp), np.empty(volume.size // 8 + 1)
+    count = _find_peaks(volume, valid, scatter, cell, least, voxels, heights)
+    order = np.argsort(-abs(heights[:count]))
+    return voxels[order], heights[order]
 
 
 @njit(nogil=True, cache=True)
-def _heights(
-    volume: Floats, voxels: Ints, scatter: Floats, cell: int, least: float, heights: Floats
-) -> None:
-    values = volume.ravel()
-    for k, voxel in enumerate(voxels):
-        z, y, x = place(voxel, volume.shape)
-        value = values[voxel]
-        height = value / scatter[z // cell, y // cell, x // cell]
-        extreme = abs(height) > least
-        for dz, dy, dx in FACES:
-            if extreme:
-                extreme = (
-                    value - values[clamped(z + dz, y + dy, x + dx, volume.shape)]
-                ) * height >= 0
-        heights[k] = height if extreme else 0
+def _find_peaks(
+    volume: Floats,
+    valid: Mask,
+    scatter: Floats,
+    cell: int,
+    least: float,
+    voxels: Ints,
+    heights: Floats,
+) -> int:
+    shape, values, count = volume.shape, volume.ravel(), 0
+    for z in range(shape[0]):
+        for y in range(shape[1]):
+            line, scatters = volume[z, y], scatter[z // cell, y // cell]
+            for i in range(len(scatters)):
+                floor = least * scatters[i]
+                for x in range(i * cell, min((i + 1) * cell, shape[2])):
+                    if abs(line[x]) > floor and valid[z, y, x] and count < len(voxels):
+                        extreme = True
+                        for k in range(len(FACES)):
+                            near = clamped(z + FACES[k, 0], y + FACES[k, 1], x + FACES[k, 2], shape)
+                            extreme &= (
+                                (line[x] >= values[near])
+                                if line[x] > 0
+                                else (line[x] <= values[near])
+                            )
+                        if extreme:
+                            voxels[count] = clamped(z, y, x, shape)
+                            heights[count] = line[x] / scatters[i]
+                            count += 1
+    return count
 
 
 def flooded(
-    volume: Floats, valid: Mask, seeds: Ints, floors: Floats, most: int, ridges: bool = False
+    volume: Floats, valid: Mask, seeds: Ints, floors: Floats, most: int, ridge: int = 0
 ) -> tuple[Groups, Ints]:
     """Grow each seed, in turn, over the valid voxels beyond its signed floor, up to `most` voxels.
 
-    With `ridges`, a voxel also needs half the height of those near it, so that a crack is followed
+    With a `ridge`, a voxel also needs half the height of those that far off, so that a crack is followed
     at its own half-width however its depth varies. A seed that an earlier one reached is dropped.
     Return the groups, and the index of each one's seed.
     """
     voxels, sizes = np.empty(volume.size, np.intp), np.zeros(len(seeds), np.intp)
-    neighbours = _ball(1.8 if ridges else 1, flat=len(volume) == 1)
-    _flood(volume, valid.ravel().copy(), seeds, floors, most, ridges, neighbours, voxels, sizes)
+    neighbours = _ball(1.8 if ridge else 1, flat=len(volume) == 1)
+    _flood(volume, valid.ravel().copy(), seeds, floors, most, ridge, neighbours, voxels, sizes)
     grew = np.flatnonzero(sizes)
     return Groups.of_sizes(voxels[: sizes.sum()], sizes[grew], volume.shape), grew
 
@@ -164,7 +201,7 @@ def _flood(
     seeds: Ints,
     floors: Floats,
     most: int,
-    ridges: bool,
+    ridge: int,
     neighbours: Ints,
     voxels: Ints,
     sizes: Ints,
@@ -183,9 +220,9 @@ def _flood(
                 near = clamped(z + dz, y + dy, x + dx, shape)
                 height = sign * values[near]
                 joins = free[near] and height > abs(floors[number])
-                for k in range(len(FACES) if joins and ridges else 0):
-                    u, v, w = z + dz + 2 * FACES[k, 0], y + dy + 2 * FACES[k, 1], x + dx
-                    beside = values[clamped(u, v, w + 2 * FACES[k, 2], shape)]
+                for k in range(len(FACES) if joins and ridge else 0):
+                    u, v, w = z + dz + ridge * FACES[k, 0], y + dy + ridge * FACES[k, 1], x + dx
+                    beside = values[clamped(u, v, w + ridge * FACES[k, 2], shape)]
                     joins &= 2 * height > sign * beside
                 if joins:
                     voxels[count], free[near] = near, False

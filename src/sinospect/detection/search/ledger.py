@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from sinospect.arrays import Floats, Ints, Mask
 from sinospect.defects.region import Region
-from sinospect.detection.search.filters import halved
+from sinospect.detection.search.filters import binned
 from sinospect.detection.search.groups import Groups
 from sinospect.detection.search.joining import joined
 from sinospect.detection.search.profiles import Candidates
@@ -34,19 +34,19 @@ class Ledger:
         self._sizes = np.zeros(1)  # negative for voids
         self.doubtful: list[Region] = []
         self._touching: list[Ints] = []
+        self._known, self._cleaned = [self.known], [self.cleaned]
 
     def known_at(self, binning: int) -> Mask:
-        return self.known if binning == 1 else halved(self.known_at(binning // 2))
+        return binned(self._known, binning)
 
     def cleaned_at(self, binning: int) -> Floats:
-        return self.cleaned if binning == 1 else halved(self.cleaned_at(binning // 2))
+        return binned(self._cleaned, binning)
 
     def is_new(self, groups: Groups, signs: Ints, binning: int) -> Mask:
         """Say which groups do not repeat a defect of their kind and of about their size."""
-        voxels, shape = groups.voxels, self.numbers.shape
-        if binning > 1:
-            points = np.array(np.unravel_index(voxels, groups.shape)) * binning + binning // 2
-            voxels = np.ravel_multi_index(tuple(points), shape, mode="clip")
+        if not self.regions:
+            return np.ones(len(groups), bool)
+        voxels, shape = groups.at_full_size(binning, self.numbers.shape), self.numbers.shape
         sizes = signs * groups.sizes * binning**2 * min(binning, shape[0])
         return ~repeats(groups, sizes, self._sizes[self.numbers.take(voxels)])
 
@@ -58,6 +58,7 @@ class Ledger:
         filled = groups.voxels[small]
         greys = found.outer[groups.owners[small]] if background is None else background.take(filled)
         self.cleaned.put(filled, greys)
+        del self._cleaned[1:]
         self.filled.put(groups.voxels[own & (near | small)], True)
 
     def enter(self, found: Candidates, filling: Filling, scores: Floats, cracks: Mask) -> None:
@@ -65,6 +66,7 @@ class Ledger:
         first = len(self.regions) + 1
         regions = list(as_regions(found, filling, scores, self.known.shape))
         self.regions += regions
+        del self._known[1:]
         sizes = [np.count_nonzero(region.mask) for region in regions]
         self._sizes = np.concatenate([self._sizes, found.signs * sizes])
         if found.binning > 1:
@@ -101,6 +103,8 @@ def repeats(groups: Groups, sizes: Floats, others: Floats) -> Mask:
 def likeliest(found: Candidates, scores: Floats) -> Mask:
     """Say which candidates do not repeat a likelier one."""
     groups, sizes = found.groups, found.signs * found.groups.sizes
+    if len(groups) < 2:
+        return np.ones(len(groups), bool)
     order = np.argsort(-scores[groups.owners], kind="stable")
     _, firsts, places = np.unique(groups.voxels[order], return_index=True, return_inverse=True)
     holders = np.empty_like(order)

@@ -1,11 +1,12 @@
 """Where the material is, and which air is outside the part."""
 
+import cv2
 import numpy as np
 
 from sinospect.arrays import Mask
 from sinospect.detection.search.contours import Terraces, Tree
 from sinospect.detection.search.filters import widened
-from sinospect.tomography.outlines import disc
+from sinospect.tomography.outlines import disc, enclosed
 
 _NARROWEST_OPENING = disc(3)
 """A gap that this does not fit through is a crack, and not open air."""
@@ -26,6 +27,26 @@ def material_nodes(bright: Tree, steepest: Mask, level: float, noise: float) -> 
 def sealed(material: Mask) -> Mask:
     """Close the cracks and the smallest pores."""
     return ~widened(~widened(material, _NARROWEST_OPENING), _NARROWEST_OPENING)
+
+
+def without_leaky_cans(air: Mask) -> Mask:
+    """Take out of the air what a nearly closed wall holds, if loose pieces lie in there.
+
+    A thin can seldom shows all the way round.
+    """
+    for image in air:
+        pieces = (~image[::4, ::4]).view(np.uint8)
+        count, numbers, boxes, _ = cv2.connectedComponentsWithStats(pieces)
+        if count < 4:
+            continue
+        widths = boxes[1:, 2:4].min(axis=1)
+        wall, gap = numbers == 1 + widths.argmax(), disc(max(1, int(widths.max()) // 12))
+        wide = cv2.dilate(wall.view(np.uint8), gap).view(bool)
+        held = enclosed(wide)
+        if np.count_nonzero(pieces[held]) > 0.05 * np.count_nonzero(held) > 0:
+            held = cv2.dilate(held.view(np.uint8), gap).repeat(4, 0).repeat(4, 1)
+            image &= held[: image.shape[0], : image.shape[1]] == 0
+    return air
 
 
 def empty_spaces(solid: Mask) -> tuple[Tree, Mask]:

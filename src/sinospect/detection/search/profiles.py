@@ -6,11 +6,20 @@ import numpy as np
 from numba import njit
 
 from sinospect.arrays import Floats, Ints, Mask
-from sinospect.detection.search.groups import FACES, Groups, clamped, place
+from sinospect.detection.search.groups import FACES, Groups, clamped, is_deep, place
 
 _LINES = 32
 _DISTANCES = np.array([-3, -1.5, -0.5, 0.5, 1.5, 3, 5, 8])
 _CORE, _INSIDE, _RIM, _BESIDE, _OUTSIDE, _NEAR, _FAR, _FARTHEST = range(len(_DISTANCES))
+_PERCENTILES, _CONTACTS = np.array([5, 25, 50, 75, 95]), [_BESIDE, _NEAR, _FARTHEST]
+_SQUASHED = [
+    *(
+        f"{row}{p}"
+        for row in ("near", "far", "farthest", "edge", "flank", "fall")
+        for p in _PERCENTILES
+    ),
+    *(f"{what}_{where}" for what in ("air", "known") for where in ("beside", "near", "farthest")),
+]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -36,8 +45,11 @@ class Candidates:
         return len(self.groups)
 
     def chosen(self, which: Mask) -> "Candidates":
-        arrays = {k: v[which] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
-        features = {name: values[which] for name, values in self.features.items()}
+        if which.all():
+            return self
+        indices = np.flatnonzero(which)
+        arrays = {k: v[indices] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
+        features = {name: values[indices] for name, values in self.features.items()}
         groups = self.groups.chosen(which)
         return Candidates(groups=groups, binning=self.binning, features=features, **arrays)
 
@@ -47,7 +59,7 @@ class Scene:
     """A volume on one grid, with the air outside the part and the borders of the defects so far.
 
     `noise` is the deviation of `grey`, and `level` the material's typical grey. `axis` is the
-    (row, column) of the rotation axis.
+    (row, column) of the rotation axis, and `surroundings` are the Pyramid's.
     """
 
     grey: Floats
@@ -57,6 +69,7 @@ class Scene:
     noise: float
     level: float
     axis: tuple[float, float]
+    surroundings: Floats
 
 
 def describe(
@@ -67,7 +80,7 @@ def describe(
     lines, cores = np.empty((count, len(_DISTANCES), _LINES), int), np.empty((count, _LINES), int)
     chords, faces = np.empty((count, _LINES)), np.zeros((count, 2))
     stamps, border = (
-        np.zeros(groups.shape, np.int32),
+        np.zeros(groups.shape, np.uint8),
         np.empty(6 * groups.sizes.max(initial=0), int),
     )
     _cross(groups.voxels, groups.starts, reaches, stamps, border, lines, cores, chords, faces)
@@ -75,45 +88,40 @@ def describe(
     grey = scene.grey.take(lines) * signs[:, None, None].astype(np.float32)
     within = scene.grey.take(cores) * signs[:, None]
     in_air, known = scene.air.take(lines), scene.known.take(lines).mean(axis=2)
-    near, far, farthest = (
-        _quantiles(grey[:, k], ~in_air[:, k], (0.05, 0.25, 0.5, 0.75, 0.95))
-        for k in (_NEAR, _FAR, _FARTHEST)
-    )
-    inner, outer, half_widths = grey[:, _CORE].mean(axis=1), near[2], np.median(chords, axis=1) / 2
+    steps = grey[:, [_RIM, _INSIDE, _CORE]] - grey[:, [_BESIDE, _OUTSIDE, _NEAR]]
+    # Along the border: three greys outside it, then three steps across it.
+    table = np.concatenate([grey[:, _NEAR:], steps], axis=1)
+    ranked = _quantiles(table, ~in_air[:, [_NEAR, _FAR, _FARTHEST, _BESIDE, _OUTSIDE, _NEAR]])
+    inner, outer = grey[:, _CORE].mean(axis=1), ranked[:, 0, 2].copy()
+    half_widths = np.sort(chords)[:, _LINES // 2 - 1 : _LINES // 2 + 1].mean(axis=1) / 2
     contrast = np.maximum(inner - outer, 1e-4 * scene.level)
-
-    def drops(inside: int, outside: int) -> Floats:
-        """The step across the border, at the weakest lines and at the median."""
-        step = grey[:, inside] - grey[:, outside]
-        return _quantiles(step, ~in_air[:, outside], (0.05, 0.25, 0.5)) / contrast
-
+    ranked[:, :3] -= outer[:, None, None]
+    ranked /= contrast[:, None, None]
+    contacts = np.hstack([in_air.mean(axis=2)[:, _CONTACTS], known[:, _CONTACTS]])
+    squashed = np.arcsinh(2 * np.hstack([ranked.reshape(count, -1), contacts])).T
+    middles = np.array(np.unravel_index(cores[:, _LINES // 2], groups.shape)) * scene.binning // 4
+    brightest, slopes = scene.surroundings[:, *middles]
     features = {
         "sign": signs,
         "binning": np.full(count, np.log2(scene.binning)),
         "reach": np.log(reaches * scene.binning),
-        "over_noise": np.log(contrast / scene.noise),
-        "over_outer": np.log(contrast / np.maximum(abs(outer), 0.01 * scene.level)),
-        "over_level": np.log(contrast / scene.level),
-        "outer_level": np.arcsinh(4 * signs * outer / scene.level),
+        "over_noise": np.log(np.minimum(contrast / scene.noise, 100)),
+        "over_outer": np.log(contrast / np.maximum(abs(outer), 0.1 * contrast)),
+        "over_level": np.log(np.minimum(contrast / scene.level, 5)),
+        "outer_level": np.clip(signs * outer / scene.level, 0, 2),
         "unevenness": np.arcsinh(within.std(axis=1) / contrast),
         "hollowness": np.arcsinh((inner - within.mean(axis=1)) / contrast),
-        "far_scatter": np.log((farthest[3] - farthest[1]) / contrast + 0.01),
+        "far_scatter": np.log(ranked[:, 2, 3] - ranked[:, 2, 1] + 0.01),
+        "inner_level": np.clip(signs * inner / np.maximum(abs(outer), 0.1 * contrast), -1, 3),
+        "brighter": np.log(
+            np.maximum(brightest - np.maximum(signs * inner, signs * outer), 0) / contrast + 0.3
+        ),
+        "edges": np.log(slopes / contrast + 0.01),
         "half_width": np.log(half_widths * scene.binning),
+        **dict(zip(_SQUASHED, squashed, strict=True)),
         **_shape(groups, faces, scene),
         **more,
     }
-    rows = {
-        "near": (near[[0, 1, 3, 4]] - outer) / contrast,
-        "far": (far[[0, 2, 4]] - outer) / contrast,
-        "farthest": (farthest[[0, 2, 4]] - outer) / contrast,
-        "edge": drops(_RIM, _BESIDE),
-        "flank": drops(_INSIDE, _OUTSIDE),
-        "fall": drops(_CORE, _NEAR),
-        "air": in_air[:, [_BESIDE, _NEAR, _FARTHEST]].mean(axis=2).T,
-        "known": known[:, [_BESIDE, _NEAR, _FARTHEST]].T,
-    }
-    for name, table in rows.items():
-        features |= {f"{name}{k}": values for k, values in enumerate(np.arcsinh(2 * table))}
     return Candidates(
         groups=groups,
         binning=scene.binning,
@@ -127,11 +135,11 @@ def describe(
     )
 
 
-def _quantiles(values: Floats, valid: Mask, shares: tuple[float, ...]) -> Floats:
-    """Return (shares, rows): quantiles of each row's valid values, or of all if few are valid."""
-    valid = valid | (valid.sum(axis=1, keepdims=True) < 4)
-    ranks = np.rint(np.multiply.outer(shares, valid.sum(axis=1) - 1)).astype(int)
-    return np.sort(np.where(valid, values, np.inf), axis=1)[np.arange(len(values)), ranks]
+def _quantiles(values: Floats, valid: Mask) -> Floats:
+    """Return the quantiles of the valid values along the last axis, or of all if few are valid."""
+    valid = valid | (valid.sum(axis=-1, keepdims=True) < 4)
+    ranks = np.rint((valid.sum(axis=-1, keepdims=True) - 1) * _PERCENTILES / 100).astype(int)
+    return np.take_along_axis(np.sort(np.where(valid, values, np.inf)), ranks, axis=-1)
 
 
 def _shape(groups: Groups, faces: Floats, scene: Scene) -> dict[str, Floats]:
@@ -176,12 +184,14 @@ def _cross(
     for group in range(len(starts) - 1):
         own, count = voxels[starts[group] : starts[group + 1]], 0
         for voxel in own:
-            members[voxel] = group + 1
+            members[voxel] = 1
         for voxel in own:
+            if is_deep(members, voxel, shape):
+                continue
             z, y, x = place(voxel, shape)
             for k in range(len(FACES)):
                 near = clamped(z + FACES[k, 0], y + FACES[k, 1], x + FACES[k, 2], shape)
-                if members[near] != group + 1:
+                if not members[near]:
                     border[count] = 6 * voxel + k
                     faces[group, k // 4] += 1
                     count += 1
@@ -197,13 +207,13 @@ def _cross(
             for dz in range(-deep, deep + 1, 2):
                 for dy in range(-2, 3):
                     for dx in range(-2, 3):
-                        if members[clamped(z + dz, y + dy, x + dx, shape)] == group + 1:
+                        if members[clamped(z + dz, y + dy, x + dx, shape)]:
                             nz, ny, nx = nz - dz, ny - dy, nx - dx
             norm = max(np.sqrt(nz * nz + ny * ny + nx * nx), 1e-6)
             nz, ny, nx, chord = nz / norm, ny / norm, nx / norm, 1
             while chord < 40:
                 u, v, w = round(z - chord * nz), round(y - chord * ny), round(x - chord * nx)
-                if members[clamped(u, v, w, shape)] != group + 1:
+                if not members[clamped(u, v, w, shape)]:
                     break
                 chord += 1
             chords[group, line] = chord
@@ -211,3 +221,5 @@ def _cross(
                 t = max(_DISTANCES[k] * reaches[group], -chord / 2) + 0.5
                 u, v, w = round(z + t * nz), round(y + t * ny), round(x + t * nx)
                 lines[group, k, line] = clamped(u, v, w, shape)
+        for voxel in own:
+            members[voxel] = 0

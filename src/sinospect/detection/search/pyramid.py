@@ -3,19 +3,24 @@
 from dataclasses import dataclass
 from typing import Self
 
+import cv2
 import numpy as np
 
 from sinospect.arrays import Floats, Mask
 from sinospect.detection.search.contours import Terraces, Tree, ladder
 from sinospect.detection.search.filters import blur, halved, widened
 from sinospect.detection.search.groups import Groups
-from sinospect.detection.search.part import empty_spaces, material_nodes, sealed
+from sinospect.detection.search.part import empty_spaces, material_nodes, sealed, without_leaky_cans
 from sinospect.tomography.outlines import disc
 
-_SMOOTHING = 0.7
+SMOOTHING = 0.7
 _MOST_NOISE = 0.08
 """A slice is smoothed further until its noise is about this share of the material's grey."""
-_RUNG_RATIOS = (0.12, 0.06, 0.03)
+_LADDERS = ((4.5, 1 / 25, 0.12), (4, 1 / 100, 0.06), (3.5, 1 / 300, 0.03), (3.5, 1 / 300, 0.03))
+"""For each grid, the least step between rungs: in deviations of the noise, as a share of the
+brightest material's grey, and as a share of their own."""
+_LEAST_COARSE_COLUMNS = 180
+"""A grid wider than this is binned once more."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +32,10 @@ class Layer:
     trees: dict[int, tuple[Tree, Mask]]
 
     @classmethod
-    def of(cls, grey: Floats, level: float, ratio: float) -> Self:
+    def of(cls, grey: Floats, level: float, steps: tuple[float, float, float]) -> Self:
         noise = noise_of(grey, level)
-        rungs = ladder(max(grey.min(), -level), grey.max(), max(4.5 * noise, level / 300), ratio)
+        step = max(steps[0] * noise, steps[1] * level)
+        rungs = ladder(max(float(grey.min()), -level), float(grey.max()), step, steps[2])
         terraces = Terraces.of(grey, rungs if len(rungs) else np.array([level]), noise)
         trees = {sign: terraces.tree(sign) for sign in (-1, 1)}
         return cls(grey, noise, {sign: (tree, tree.steepest()) for sign, tree in trees.items()})
@@ -37,9 +43,10 @@ class Layer:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Pyramid:
-    """`layers` are binned by 1, 2 and 4. `solid` is the material with its cracks closed.
+    """`layers` are binned by 1, 2, 4 and perhaps 8. `level` is the material's median grey. `solid` is the material with its cracks closed.
 
-    `cavities` are the empty spaces that `solid` encloses, and `air` is the rest.
+    `cavities` are the empty spaces that `solid` encloses, and `air` is the rest. `surroundings`
+    is binned by 4, and holds the brightest grey and the mean slope within some 60 px.
     """
 
     layers: tuple[Layer, ...]
@@ -48,30 +55,34 @@ class Pyramid:
     solid: Mask
     air: Mask
     cavities: Groups
+    surroundings: Floats
 
     @classmethod
     def of(cls, slices: Floats) -> Self:
-        """Take slices whose greys are of the order of 1."""
-        grey = blur(slices, _SMOOTHING)
-        coarse = blur(halved(grey), _SMOOTHING)
+        grey = blur(slices, SMOOTHING)
+        coarse = blur(halved(grey), SMOOTHING)
         some = np.maximum(coarse[:: 1 + len(coarse) // 8, ::2, ::2], 0)
-        level = max(float(np.square(some).sum() / (some.sum() + 1e-30)), 1e-6)
+        level = max(float(np.square(some, dtype=float).sum() / (some.sum() + 1e-30)), 1e-30)
         # Smoothing lowers the noise of a reconstruction by the 1.5th power of its width.
         excess = min((noise_of(grey, level) / level / _MOST_NOISE) ** (2 / 3), 3)
         if excess > 1.2:
-            grey = blur(slices, _SMOOTHING * excess)
-        greys = grey, coarse, blur(halved(coarse), _SMOOTHING)
-        layers = tuple(map(Layer.of, greys, [level] * 3, _RUNG_RATIOS))
+            grey = blur(slices, SMOOTHING * excess)
+        greys = [grey, coarse, blur(halved(coarse), SMOOTHING)]
+        if greys[-1].shape[2] > _LEAST_COARSE_COLUMNS:
+            greys.append(blur(halved(greys[-1]), SMOOTHING))
+        layers = tuple(map(Layer.of, greys, [level] * 4, _LADDERS))
         material = _material(layers, level)
         solid = sealed(material)
         tree, spaces = empty_spaces(solid)
+        some = np.sort(grey[:, ::4, ::4][material[:, ::4, ::4]])
         return cls(
             layers=layers,
-            level=level,
+            level=max(float(some[len(some) // 2]), level / 100) if len(some) else level,
             material=material,
             solid=solid,
-            air=tree.mask(spaces & tree.is_open),
+            air=without_leaky_cans(tree.mask(spaces & tree.is_open)),
             cavities=tree.groups(spaces & ~tree.is_open),
+            surroundings=np.stack(list(map(_surroundings, greys[2])), axis=1),
         )
 
 
@@ -83,6 +94,12 @@ def noise_of(grey: Floats, level: float) -> float:
     rank = int(0.3 * len(sizes))
     measured = np.partition(sizes, rank)[rank] / (0.385 * np.sqrt(6)) if len(sizes) else 0
     return float(max(measured, level / 2000))
+
+
+def _surroundings(image: Floats) -> Floats:
+    """Streaks are strongest near dense things and near many edges."""
+    slopes = cv2.morphologyEx(image, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    return np.stack([cv2.dilate(image, np.ones((31, 31), np.uint8)), cv2.blur(slopes, (31, 31))])
 
 
 def _material(layers: tuple[Layer, ...], level: float) -> Mask:

@@ -101,7 +101,8 @@ def by_attenuation(
         size = mass / contrast / rows
         radius = np.where(round_in_z, np.cbrt(size * 3 / 4 / np.pi), np.sqrt(size / np.pi))
         contrast = peak / np.maximum(gammainc(1 + round_in_z / 2, (radius / blur) ** 2 / 2), 0.1)
-    empty = (found.signs < 0) & ((contrast > 0.5 * host) | (found.half_widths < 1.9 * blur))
+    narrow = found.half_widths < 1.9 * np.hypot(blur, found.features["thin"])
+    empty = (found.signs < 0) & ((contrast > 0.5 * host) | narrow)
     contrast = np.where(empty, host, contrast)
     weights = np.where(within, seen + 1e-6 * peak[groups.owners], 0)
     weights = np.maximum(weights, (seen - 0.2 * peak[groups.owners]) * 1.25)

@@ -14,6 +14,8 @@ _LEAST_RADIUS = 2.2
 
 def parted(groups: Groups, chosen: Mask) -> tuple[Groups, Ints]:
     """Replace each chosen group that is a cluster of balls by them. Also return each one's source."""
+    if not chosen.any():
+        return groups, np.arange(len(groups))
     pieces = [[groups.voxels[start:stop]] for start, stop in pairwise(groups.starts)]
     for index in np.flatnonzero(chosen):
         (voxels,) = pieces[index]
