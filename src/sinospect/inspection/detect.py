@@ -75,7 +75,7 @@ def detect(
         raise InputError("a detector of your own takes the model's place; give one or the other")
     method = Method(model=model, network=network, device=device, detector=detector)
     method.check()
-    prepared = prepare_scan(scan, angles, ScanOptions(**options))
+    prepared = prepare_scan(scan, angles, ScanOptions(**options), progress=progress)
     return Inspection.of(method.inspect(prepared, min_score, progress), prepared)
 
 

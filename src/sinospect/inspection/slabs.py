@@ -17,22 +17,22 @@ from sinospect.detection.search.ledger import box_of
 from sinospect.parallel.spreading import spread
 from sinospect.scans.prepared import Prepared
 from sinospect.tomography.cone import ConeBeam
+from sinospect.tomography.lanes import LANES
 from sinospect.volumes.spool import SliceSpool
 from sinospect.volumes.volume import Volume
 
 _MARGIN = 6
 """The slices that a slab shares with each neighbour."""
-_VOXELS, _LEAST_DEPTH = 2**23, 20
+_VOXELS = 2**23
 _MOST_VOXELS_AT_ONCE = 2**25
 
 
 def search_scan(scan: Prepared, judge: Judge, min_score: float, progress: bool = False) -> Findings:
     """Reconstruct and search every row in use, and join what the slabs share."""
     depth, plane = len(scan.used), scan.grid.rows * scan.grid.columns
-    count = -(-depth // max(_VOXELS // plane, _LEAST_DEPTH))
-    cores = [range(a, b) for a, b in pairwise(np.linspace(0, depth, count + 1).astype(int))]
+    cores = _cores(depth, plane)
     find = partial(search, judge=judge, min_score=min_score)
-    if count == 1:
+    if len(cores) == 1:
         (slices,) = spread(operator.call, [scan.slab(scan.used)])
         (found,) = spread(find, [_as_seen(slices, scan, 0)])
         return _findings(found.regions, [found], Volume.of(found.part), Volume.of(slices))
@@ -54,6 +54,13 @@ def search_scan(scan: Prepared, judge: Judge, min_score: float, progress: bool =
     regions, bores = _across_slabs(slabs)
     part = replace(parts.volume, page=partial(_without, bores, parts.volume))
     return _findings(regions, slabs, part, greys.volume)
+
+
+def _cores(depth: int, plane: int) -> list[range]:
+    """Share the slices out evenly, in whole vectors of the kernels, with no sliver at the end."""
+    count = -(-depth // max(_VOXELS // plane, LANES))
+    size = -(-depth // (count * LANES)) * LANES
+    return [range(a, b) for a, b in pairwise([*range(0, max(depth - _MARGIN, 1), size), depth])]
 
 
 def _findings(

@@ -91,7 +91,7 @@ class Bench:
 
     def is_crack(self, found: Candidates) -> Mask:
         thin = ~is_resolved(found, self.blur) | (found.features["thin"] > 0)
-        return thin & (found.features["raggedness"] > np.log(36))
+        return thin & found.is_long
 
     def judged(self, found: Candidates) -> tuple[Candidates, Floats]:
         """Return the candidates that score well enough to matter, and their scores."""

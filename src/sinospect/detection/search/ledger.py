@@ -33,7 +33,7 @@ class Ledger:
         self.regions: list[Region] = []
         self._sizes = np.zeros(1)  # negative for voids
         self.doubtful: list[Region] = []
-        self._touching: list[Ints] = []
+        self._cracks, self._touching = np.zeros(0, bool), list[Ints]()
         self._known, self._cleaned = [self.known], [self.cleaned]
 
     def known_at(self, binning: int) -> Mask:
@@ -66,6 +66,7 @@ class Ledger:
         first = len(self.regions) + 1
         regions = list(as_regions(found, filling, scores, self.known.shape))
         self.regions += regions
+        self._cracks = np.concatenate([self._cracks, cracks])
         del self._known[1:]
         sizes = [np.count_nonzero(region.mask) for region in regions]
         self._sizes = np.concatenate([self._sizes, found.signs * sizes])
@@ -77,17 +78,15 @@ class Ledger:
                 self.known[box_of(region)] |= ndimage.binary_dilation(rim)
             return
         self.numbers.put(found.groups.voxels, first + found.groups.owners)
-        if cracks.any():
-            about = found.groups.chosen(cracks).grown(_CRACK_GAP_PX)[0]
-            pairs = np.array(
-                [np.flatnonzero(cracks)[about.owners] + first, self.numbers.take(about.voxels)]
-            )
+        if self._cracks.any() and found.features["thin"].any():
+            about = found.groups.grown(_CRACK_GAP_PX)[0]
+            pairs = np.array([about.owners + first, self.numbers.take(about.voxels)])
             self._touching.append(pairs[:, (pairs[1] > 0) & (pairs[0] != pairs[1])] - 1)
 
     def all_regions(self) -> list[Region]:
         pairs = np.concatenate([np.zeros((2, 0), int), *self._touching], axis=1)
         voids = np.array([region.kind == "void" for region in self.regions], bool)
-        alike = voids[pairs[0]] == voids[pairs[1]]
+        alike = (voids[pairs[0]] == voids[pairs[1]]) & self._cracks[pairs].any(axis=0)
         return joined(self.regions, pairs[:, alike])[0] + self.doubtful
 
 

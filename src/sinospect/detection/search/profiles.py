@@ -44,6 +44,13 @@ class Candidates:
     def __len__(self) -> int:
         return len(self.groups)
 
+    @property
+    def is_long(self) -> Mask:
+        """Whether each is far longer than it is wide, within the slices or across them."""
+        features = self.features
+        upright = (features["height"] - features["size"] / 2 > 1.2) & (features["level_faces"] > 0.02)
+        return (features["raggedness"] > np.log(36)) | upright
+
     def chosen(self, which: Mask) -> "Candidates":
         if which.all():
             return self

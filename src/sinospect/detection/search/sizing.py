@@ -87,7 +87,8 @@ def by_attenuation(
     signs, behind = found.signs[groups.owners], background.take(groups.voxels)
     seen = np.maximum(signs * (grey.take(groups.voxels) - behind), 0)
     peak = np.maximum.reduceat(seen * own, groups.starts[:-1]) + 1e-30
-    within = own & (seen >= 0.15 * peak[groups.owners])
+    # A crack keeps its faint tips.
+    within = own & (seen >= (np.where(found.is_long, 0.15, 0.52) * peak)[groups.owners])
     within |= own & (groups.sums(within) == 0)[groups.owners]
     mass = groups.sums(signs * (raw.take(groups.voxels) - behind))
     mass = np.maximum(mass, groups.sums(seen * own))
