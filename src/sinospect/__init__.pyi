@@ -12,6 +12,8 @@ from .experiments.api import evaluate as evaluate
 from .experiments.api import run as run
 from .experiments.api import train as train
 from .inspection.detect import detect as detect
+from .inspection.reference.comparison import Comparison as Comparison
+from .inspection.reference.good_part import Reference as Reference
 from .inspection.result import Inspection as Inspection
 from .inspection.verdict import Limits as Limits
 from .parallel.spreading import cluster as cluster

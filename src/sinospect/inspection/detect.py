@@ -11,6 +11,7 @@ from sinospect.arrays import Floats
 from sinospect.defects import DEFAULT_MIN_SCORE, Detections, Detector
 from sinospect.errors import InputError
 from sinospect.inspection.methods import Method
+from sinospect.inspection.reference.good_part import compare
 from sinospect.inspection.result import Inspection
 from sinospect.scans.opening import prepare_scan
 from sinospect.scans.options import ScanOptions
@@ -31,6 +32,9 @@ def detect(
     network: type | str | None = None,
     detector: Detector | None = None,
     device: str | None = None,
+    reference: Any = None,
+    reference_angles: ArrayLike | None = None,
+    tolerance_px: float | None = None,
     min_score: float = DEFAULT_MIN_SCORE,
     progress: bool = False,
     **options: Any,
@@ -49,6 +53,10 @@ def detect(
         detector: Your own `detector(sinogram, geometry) -> Detections`, in place of a model. It is
             given each row as clean line integrals along parallel rays.
         device: Where networks run: "cpu", "cuda" or "cuda:N". By default CUDA, if there is one.
+        reference: A `Reference`, or a full scan of a defect-free part that was taken in the same
+            way. Only what differs from it is then reported, and four views are enough.
+        reference_angles: The angles of such a scan, in degrees. By default they are `angles`.
+        tolerance_px: How far a surface may lie from the reference's. The default is 1 px.
         min_score: The least probability, in 0..1, at which a defect is reported.
         progress: Whether to show a progress bar over the rows.
         options: How the scan was taken: the fields of `ScanOptions`, such as `center`, `flats`,
@@ -73,6 +81,12 @@ def detect(
         raise InputError(f"--min-score lies in 0..1, not {min_score}")
     if detector is not None and (model is not None or network is not None):
         raise InputError("a detector of your own takes the model's place; give one or the other")
+    if reference is not None:
+        if not (model is None and network is None and detector is None):
+            raise InputError("inspection against a reference uses no model; give one or the other")
+        return compare(scan, angles, reference, reference_angles, tolerance_px, min_score, options)
+    if reference_angles is not None or tolerance_px is not None:
+        raise InputError("reference_angles and tolerance_px need a reference")
     method = Method(model=model, network=network, device=device, detector=detector)
     method.check()
     prepared = prepare_scan(scan, angles, ScanOptions(**options), progress=progress)

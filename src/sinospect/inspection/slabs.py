@@ -11,9 +11,8 @@ from tqdm import tqdm
 
 from sinospect.arrays import Floats, Mask
 from sinospect.defects.region import Findings, Region
+from sinospect.defects.stacking import joined
 from sinospect.detection.search import Judge, Searched, search
-from sinospect.detection.search.joining import joined
-from sinospect.detection.search.ledger import box_of
 from sinospect.parallel.spreading import spread
 from sinospect.scans.prepared import Prepared
 from sinospect.tomography.cone import ConeBeam
@@ -134,7 +133,7 @@ def _across_slabs(slabs: Sequence[_Slab]) -> tuple[list[Region], list[Region]]:
         ):
             for number, region in enumerate(slab.regions, start):
                 section = _within(region, range(z, z + 1)).any(axis=0)
-                outside = np.count_nonzero(section & ~part[box_of(region)[1:]])
+                outside = np.count_nonzero(section & ~part[region.box[1:]])
                 if region.kind == "void" and outside > np.count_nonzero(section) / 2:
                     opened.append(number)
     pieces = [region for slab in slabs for region in slab.regions]
@@ -155,7 +154,7 @@ def _same(upper: _Slab, lower: _Slab, shared: range) -> np.ndarray:
                 if region.kind != kind or not (size := np.count_nonzero(mask)):
                     continue
                 top = max(region.corner[0] - shared.start, 0)
-                window = numbers[top : top + len(mask), *box_of(region)[1:]]
+                window = numbers[top : top + len(mask), *region.box[1:]]
                 if slab is upper:
                     window[mask], sizes[number] = number, size
                     continue
@@ -168,5 +167,5 @@ def _same(upper: _Slab, lower: _Slab, shared: range) -> np.ndarray:
 def _without(bores: Sequence[Region], part: Volume, z: int) -> Mask:
     page = part.page(z)
     for bore in bores:
-        page[box_of(bore)[1:]] &= ~_within(bore, range(z, z + 1)).any(axis=0)
+        page[bore.box[1:]] &= ~_within(bore, range(z, z + 1)).any(axis=0)
     return page

@@ -12,7 +12,6 @@ from sinospect.defects.region import Region
 from sinospect.detection.model import Model
 from sinospect.detection.scoring import Scorer
 from sinospect.detection.search import SCORER, search
-from sinospect.detection.search.ledger import box_of
 from sinospect.parallel.threads import thread_map
 from sinospect.scans.opening import prepare_scan
 from sinospect.scans.options import ScanOptions
@@ -44,7 +43,7 @@ class Labelled:
         grid, numbers = Grid.centred(*slices.shape[1:]), np.zeros(slices.shape, np.int32)
         for number, trace in enumerate(sample.truth.traces, 1):
             region = Region.from_outline(trace.kind, trace.border(sample.geometry), grid)
-            numbers[box_of(region)][region.mask] = -number if trace.kind == "void" else number
+            numbers[region.box][region.mask] = -number if trace.kind == "void" else number
         return cls(slices, numbers)
 
     @classmethod

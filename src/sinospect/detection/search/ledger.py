@@ -8,9 +8,9 @@ from scipy import ndimage
 
 from sinospect.arrays import Floats, Ints, Mask
 from sinospect.defects.region import Region
+from sinospect.defects.stacking import joined
 from sinospect.detection.search.filters import binned
 from sinospect.detection.search.groups import Groups
-from sinospect.detection.search.joining import joined
 from sinospect.detection.search.profiles import Candidates
 from sinospect.detection.search.sizing import Filling
 
@@ -72,10 +72,10 @@ class Ledger:
         self._sizes = np.concatenate([self._sizes, found.signs * sizes])
         if found.binning > 1:
             for number, region in enumerate(regions, first):
-                numbers = self.numbers[box_of(region)]
+                numbers = self.numbers[region.box]
                 numbers[region.mask & (numbers == 0)] = number
                 rim = region.mask & ~ndimage.binary_erosion(region.mask, border_value=1)
-                self.known[box_of(region)] |= ndimage.binary_dilation(rim)
+                self.known[region.box] |= ndimage.binary_dilation(rim)
             return
         self.numbers.put(found.groups.voxels, first + found.groups.owners)
         if self._cracks.any() and found.features["thin"].any():
@@ -109,10 +109,6 @@ def likeliest(found: Candidates, scores: Floats) -> Mask:
     holders = np.empty_like(order)
     holders[order] = groups.owners[order][firsts][places]
     return ~repeats(groups, sizes, sizes[holders] * (holders != groups.owners))
-
-
-def box_of(region: Region) -> tuple[slice, ...]:
-    return tuple(slice(a, a + n) for a, n in zip(region.corner, region.mask.shape, strict=True))
 
 
 def as_regions(
