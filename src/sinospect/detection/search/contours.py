@@ -60,14 +60,16 @@ class Terraces:
     def tree(self, sign: int) -> "Tree":
         """Return the tree of bright (`sign` = 1) or of dark (-1) regions."""
         levels = self.levels if sign < 0 else np.uint8(len(self.rungs)) - self.levels
-        joined_at = levels[self.links].max(axis=0)
+        joined_at = np.maximum(*levels.take(self.links))
         links = self.links.take(np.argsort(joined_at, kind="stable"), axis=1)
         runs = np.argsort(levels, kind="stable")
         ends = [np.bincount(each, minlength=256).cumsum() for each in (levels, joined_at)]
         sums = self.sums * (1, -sign, -sign, -sign, 1, 1)
-        nodes, places = np.full((len(runs), 4), -1), np.empty(len(runs), np.intp)
+        nodes, places = np.empty((len(runs), 4), np.intp), np.empty(len(runs), np.intp)
         totals = np.empty_like(sums)
-        count = _join(runs, links, ends[0], ends[1], sums, nodes, totals, places)
+        scratch = np.full((4, len(runs)), -1, np.int32)
+        scratch[0] = np.arange(len(runs))
+        count = _join(runs, links, ends[0], ends[1], scratch, sums, nodes, totals, places)
         parents, rungs, offsets = (nodes[:count, k].copy() for k in range(3))
         rungs = np.minimum(rungs, len(self.rungs) - 1)
         thresholds = (self.rungs if sign < 0 else self.rungs[::-1])[rungs]
@@ -212,12 +214,13 @@ def _link_runs(
     return count
 
 
-@njit(nogil=True, cache=True)
+@njit(inline="always")
 def _root(roots: Ints, run: int) -> int:
-    while roots[run] != run:
-        roots[run] = roots[roots[run]]
-        run = roots[run]
-    return run
+    root = np.intp(run)
+    while roots[root] != root:
+        roots[root] = roots[roots[root]]
+        root = np.intp(roots[root])
+    return root
 
 
 @njit(nogil=True, cache=True)
@@ -226,21 +229,19 @@ def _join(
     links: Ints,
     run_ends: Ints,
     link_ends: Ints,
+    scratch: Ints,
     sums: Floats,
     nodes: Ints,
     totals: Floats,
     places: Ints,
 ) -> int:
     """Fill `nodes` with (parent, rung, offset, a run), and return how many there are."""
-    roots, latest, homes = np.arange(len(runs)), np.full(len(runs), -1), np.full(len(runs), -1)
-    ended, count, run_start, link_start = np.full(len(runs), -1), 0, 0, 0
+    count = run_start = link_start = 0
+    roots, latest, homes, ended = scratch[0], scratch[1], scratch[2], scratch[3]
     for rung in range(len(run_ends)):
         endings = 0
         for link in range(link_start, link_ends[rung]):
-            one, other = (
-                _root(roots, np.intp(links[0, link])),
-                _root(roots, np.intp(links[1, link])),
-            )
+            one, other = _root(roots, links[0, link]), _root(roots, links[1, link])
             if one != other:
                 if sums[one, _RUNS] < sums[other, _RUNS]:
                     one, other = other, one
@@ -254,7 +255,12 @@ def _join(
         for run in runs[run_start : run_ends[rung]]:
             root = _root(roots, run)
             if latest[root] < 0:
-                latest[root], nodes[count, 1], nodes[count, 3] = count, rung, root
+                latest[root], nodes[count, 0], nodes[count, 1], nodes[count, 3] = (
+                    count,
+                    -1,
+                    rung,
+                    root,
+                )
                 for k in range(sums.shape[1]):
                     totals[count, k] = sums[root, k]
                 count += 1

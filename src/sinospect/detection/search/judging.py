@@ -12,7 +12,13 @@ from sinospect.detection.search.groups import Groups
 from sinospect.detection.search.ledger import Ledger, as_regions, likeliest
 from sinospect.detection.search.profiles import Candidates, Scene, describe
 from sinospect.detection.search.pyramid import SMOOTHING, Pyramid
-from sinospect.detection.search.sizing import by_attenuation, by_contour, edge_blur, is_resolved
+from sinospect.detection.search.sizing import (
+    by_attenuation,
+    by_contour,
+    edge_blur,
+    hardening_loss,
+    is_resolved,
+)
 
 Judge = Callable[[Candidates], Floats]
 """Gives each candidate's probability of being a defect."""
@@ -36,6 +42,7 @@ class Bench:
         self.blur, self.ledger = edge_blur(self._grey, pyramid.material), Ledger(self._grey)
         self._raw, self._judge, self._least = raw, judge, min(min_score, 0.5)
         self._airs = [pyramid.air]
+        self._loss = hardening_loss(pyramid.layers[2].grey, self.air_at(4))
 
     def air_at(self, binning: int) -> Mask:
         return binned(self._airs, binning)
@@ -132,7 +139,9 @@ class Bench:
                 behind = background
                 if behind is None:
                     behind = ledger.cleaned if is_sure else without_thin(grey)
-                filling = by_attenuation(some, self._raw, grey, behind, ledger.filled, width)
+                filling = by_attenuation(
+                    some, self._raw, grey, behind, ledger.filled, width, self._loss
+                )
             if is_sure:
                 ledger.enter(some, filling, scores[which], self.is_crack(some))
             else:

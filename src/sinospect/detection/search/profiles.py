@@ -48,7 +48,9 @@ class Candidates:
     def is_long(self) -> Mask:
         """Whether each is far longer than it is wide, within the slices or across them."""
         features = self.features
-        upright = (features["height"] - features["size"] / 2 > 1.2) & (features["level_faces"] > 0.02)
+        upright = (features["height"] - features["size"] / 2 > 1.2) & (
+            features["level_faces"] > 0.02
+        )
         return (features["raggedness"] > np.log(36)) | upright
 
     def chosen(self, which: Mask) -> "Candidates":
@@ -134,7 +136,8 @@ def describe(
         binning=scene.binning,
         signs=signs,
         inner=signs * inner,
-        outer=signs * outer,
+        # Near the border the defect still tints its surroundings a little.
+        outer=signs * (outer + contrast * np.clip(ranked[:, 1, 2], -0.05, 0)),
         half_widths=half_widths,
         faces=faces,
         explained=known[:, _RIM],

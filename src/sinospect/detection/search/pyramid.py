@@ -16,7 +16,7 @@ from sinospect.tomography.outlines import disc
 SMOOTHING = 0.7
 _MOST_NOISE = 0.08
 """A slice is smoothed further until its noise is about this share of the material's grey."""
-_LADDERS = ((4.5, 1 / 25, 0.12), (4, 1 / 100, 0.06), (3.5, 1 / 300, 0.03), (3.5, 1 / 300, 0.03))
+_LADDERS = ((4.5, 1 / 16, 0.14), (4, 1 / 50, 0.07), (3.5, 1 / 300, 0.03), (3.5, 1 / 300, 0.03))
 """For each grid, the least step between rungs: in deviations of the noise, as a share of the
 brightest material's grey, and as a share of their own."""
 _LEAST_COARSE_COLUMNS = 180

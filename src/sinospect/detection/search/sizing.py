@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from scipy.special import gammainc
 
@@ -43,11 +44,27 @@ def edge_blur(grey: Floats, material: Mask) -> float:
     if not len(rim):
         return 1.0
     (one, low, high), (other, _, _) = (
-        across_edges(grey, middle * image.size + rim + k, 4) for k in (0, 1)
+        across_edges(grey, middle * image.size + rim + k, 5) for k in (0, 1)
     )
     widths = (high - low) / (np.sqrt(2 * np.pi) * np.maximum(one, other))
     # Central differences, and voxels that lie off the edge, widen it by about this much.
-    return float(np.sqrt(max(np.quantile(widths, 0.35) ** 2 - 0.4, 0.6)))
+    return float(np.sqrt(max(np.quantile(widths, 0.4) ** 2 - 0.25, 0.7)))
+
+
+def hardening_loss(coarse: Floats, air: Mask) -> float:
+    """Return by what share an empty void's contrast falls short of the material's grey.
+
+    A hardened beam adds less for each further px of material, and the cupping shows how much: in a
+    cylinder the loss is about the fall in grey from just under the surface to the core.
+    """
+    middle = np.argmin(np.count_nonzero(air, axis=(1, 2)))
+    depths = cv2.distanceTransform((~air[middle]).view(np.uint8), cv2.DIST_L2, 3)
+    rim, core = (depths >= 2) & (depths < 3.5), depths > max(0.55 * depths.max(), 5)
+    if not core.any():
+        return 0.0
+    outer, inner = (np.quantile(coarse[middle][each], 0.6) for each in (rim, core))
+    # A greater difference is that of another material.
+    return float(1 - inner / outer) if 0.75 * outer < inner < outer else 0.0
 
 
 def is_resolved(found: Candidates, blur: float) -> Mask:
@@ -75,11 +92,18 @@ def by_contour(found: Candidates, grey: Floats, blur: float) -> Filling:
 
 
 def by_attenuation(
-    found: Candidates, raw: Floats, grey: Floats, background: Floats, taken: Mask, blur: float
+    found: Candidates,
+    raw: Floats,
+    grey: Floats,
+    background: Floats,
+    taken: Mask,
+    blur: float,
+    loss: float,
 ) -> Filling:
     """Size what is thinner than the blur by the attenuation that it takes away or adds.
 
-    A void counts as empty unless it is too wide for that. `taken` marks the defects.
+    A void counts as empty unless it is too wide for that. `loss` is the `hardening_loss`,
+    and `taken` marks the defects.
     """
     groups, own, _ = found.groups.grown(min(2 * blur + 0.2, 4))
     counted = own | ~taken.take(groups.voxels)
@@ -92,17 +116,25 @@ def by_attenuation(
     within |= own & (groups.sums(within) == 0)[groups.owners]
     mass = groups.sums(signs * (raw.take(groups.voxels) - behind))
     mass = np.maximum(mass, groups.sums(seen * own))
-    host = np.maximum(groups.sums(behind * own) / found.groups.sizes, peak)
+    host = np.maximum((1 - loss) * groups.sums(behind * own) / found.groups.sizes, peak)
 
     # A ball of this mass and peak has one contrast, as blur leaves it a known share of that.
     round_in_z = found.features["level_faces"] > 0.15
     rows = np.where(round_in_z, 1, np.exp(found.features["height"]))
+
+    def radius_of(size: Floats) -> Floats:
+        return np.where(round_in_z, np.cbrt(size * 3 / 4 / np.pi), np.sqrt(size / rows / np.pi))
+
     contrast = peak
     for _ in range(4):
-        size = mass / contrast / rows
-        radius = np.where(round_in_z, np.cbrt(size * 3 / 4 / np.pi), np.sqrt(size / np.pi))
+        radius = radius_of(mass / contrast)
         contrast = peak / np.maximum(gammainc(1 + round_in_z / 2, (radius / blur) ** 2 / 2), 0.1)
-    narrow = found.half_widths < 1.9 * np.hypot(blur, found.features["thin"])
+    above_half = groups.sums(seen > peak[groups.owners] / 2)
+    narrow = np.where(
+        found.is_long,
+        found.half_widths < 1.9 * np.hypot(blur, found.features["thin"]),
+        radius_of(above_half) < 1.8 * blur,
+    )
     empty = (found.signs < 0) & ((contrast > 0.5 * host) | narrow)
     contrast = np.where(empty, host, contrast)
     weights = np.where(within, seen + 1e-6 * peak[groups.owners], 0)
