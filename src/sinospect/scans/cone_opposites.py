@@ -14,7 +14,7 @@ from sinospect.arrays import Floats
 from sinospect.tomography.cone import ConeBeam
 from sinospect.tomography.geometry import usual_step
 
-_DRAWN, _KEPT = 30_000, 8_000
+_DRAWN, _KEPT = 20_000, 5_000
 FEWEST_PAIRS = 300
 
 
@@ -45,12 +45,12 @@ class Opposites:
         rng = np.random.default_rng(0)
         half_width = geometry.columns - 1 - geometry.reach - 2 * self.finest
         widest = np.arctan(half_width / geometry.source_px)
-        self._last = min(self._angles[-1], self._angles[-1] - np.pi + 3 * widest)
-        self._angle = rng.uniform(0, max(self._last, 0), _DRAWN)
+        last = min(self._angles[-1], self._angles[-1] - np.pi + 3 * widest)
+        self._angle = np.sort(rng.uniform(0, max(last, 0), _DRAWN))
         self._across = rng.uniform(-1, 1, _DRAWN) * max(half_width, 0)
         self._z = rng.uniform(-0.5, geometry.rows - 0.5, _DRAWN)
         strength = np.abs(self.slopes(Guess(geometry=geometry), 2 * self.finest)[0])
-        kept = np.argsort(-np.nan_to_num(strength))[:_KEPT]
+        kept = np.sort(np.argsort(-np.nan_to_num(strength))[:_KEPT])
         self._angle, self._across, self._z = (
             each[kept] for each in (self._angle, self._across, self._z)
         )

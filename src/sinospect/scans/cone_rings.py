@@ -1,108 +1,87 @@
-"""The faults of single pixels and columns, which would become rings in a cone beam's slices.
+"""Taking out of a cone beam's slices the faint rings that scattered gains leave.
 
-A fault stays put while the part turns. So does whatever is round and lies on the axis, but that
-shows on both sides of the axis alike, and is either strong or does not matter.
+In a slice, a ring is easier to tell from the part than its stripe is in the projections: a defect
+covers little of a circle about the axis, and the material about it is level.
 """
-
-from collections.abc import Iterator
-from itertools import pairwise
 
 import cv2
 import numpy as np
+from scipy import ndimage
+from scipy.linalg import solveh_banded
 
 from sinospect.arrays import Floats, Mask
+from sinospect.parallel.threads import run_in_blocks
 from sinospect.tomography.cone import ConeBeam
+from sinospect.tomography.geometry import Grid
 
-_ACROSS, _ALONG = (1.0, 2.5, 6.0, 16.0), (1.0, 3.0, 12.0)
-"""The σ, in pixels, that part the bands of detail along a row and along a column."""
-_FEWEST_VIEWS = 24
-
-
-def pixel_faults(means: Floats, geometry: ConeBeam, span: float) -> tuple[Floats, Mask]:
-    """Return each pixel's offset in the logarithm, and the pixels that are beyond mending.
-
-    `means` (stretches, rows, columns) holds the mean projection of each stretch of the scan.
-    `span` is the attenuation of the part's thick places.
-    """
-    mirror = _Mirror(geometry)
-    excess = np.stack([each - cv2.medianBlur(each, 5) for each in means])
-    typical, _ = _agreed(excess)
-    size = np.sort(np.abs(excess), axis=0)[len(means) // 4]
-    opposite = mirror(cv2.dilate(size, np.ones((3, 3), np.uint8)), 0)
-    noise = _scatter(typical)
-    outlying = (size > max(5 * noise, 0.01 * span)) & (opposite < 0.4 * size)
-    stuck = outlying & (size > max(20 * noise, 0.1 * span))
-    if geometry.views < _FEWEST_VIEWS:
-        return np.zeros_like(typical), stuck
-    offsets = typical * outlying
-    return offsets + _pattern(means - excess * outlying, geometry, mirror), stuck
+_SPOKES = 128
+_STIFFNESS = 10.0**4
+"""Rings up to some 30 px wide are taken out."""
+_LIMIT = 4
+"""What is round and this many times as strong as the usual ring belongs to the part."""
 
 
-def _pattern(means: Floats, geometry: ConeBeam, mirror: "_Mirror") -> Floats:
-    """Split the means into bands of detail, and keep of each what is not the part.
+def remove_rings(slices: Floats, geometry: ConeBeam, grid: Grid) -> None:
+    """Change slices (z, y, x) in place. Each is treated on its own."""
+    radii = np.arange(int(min(geometry.field_radius, grid.columns / 2)), dtype=np.float32)
+    turns = np.linspace(0, 2 * np.pi, _SPOKES, endpoint=False)[:, None]
+    spokes = grid.to_pixels(np.stack([radii * np.cos(turns), radii * np.sin(turns)], axis=-1))
+    spokes = spokes.astype(np.float32)
+    away = np.hypot(grid.x, grid.y).astype(np.float32)
+    inside, zeros = away <= geometry.field_radius, np.zeros_like(away)
+    shapes = [(np.ones(spokes.shape[:2], np.float32), inside)]
+    if not geometry.full_turn:
+        everywhere = _lean(geometry, np.arctan2(grid.y, grid.x), away * inside) * inside
+        shapes.append((_lean(geometry, turns, radii), everywhere))
 
-    The finest band tells how much the gains scatter, which sets what the others can hold.
-    """
-    impulse = np.eye(1, 257, 128, dtype=np.float32)[None]
-    gains = [float(np.linalg.norm(band)) for band in _bands(impulse, _ACROSS, axis=2)][:-1]
-    pattern = np.zeros(means.shape[1:], np.float32)
-    turns = geometry.arc_rad > np.pi
-    for tall, strip in zip((*_ALONG, _ALONG[-1]), _bands(means, _ALONG, axis=1), strict=True):
-        for wide, gain, band in zip(_ACROSS, gains, _bands(strip, _ACROSS, axis=2), strict=False):
-            typical, spread = _agreed(band)
-            if wide == _ACROSS[0]:
-                one, other = band[::2].mean(axis=0), band[1::2].mean(axis=0)
-                whole, passing = (_scatter(each) / 2 / gain for each in (one + other, one - other))
-                fixed = max(0.0, 1 - (passing / max(whole, 1e-30)) ** 2)
-            window = tuple(2 * round(1.5 * each) + 1 for each in (wide, tall))
-            power, unrest = (cv2.blur(each * each, window) for each in (typical, spread))
-            share = fixed * np.clip(2 - power / max(6 * (whole * gain) ** 2, 1e-30), 0, 1)
-            if turns:
-                opposite = mirror(cv2.dilate(power, np.ones((3, 5), np.uint8)), np.inf)
-                lone = np.clip(power / (4 * np.maximum(opposite, unrest) + 1e-30) - 1, 0, 1)
-                share = np.maximum(share, lone)
-            pattern += share * typical
-    return pattern
+    def clean(block: slice) -> None:
+        for image in slices[block]:
+            rises = np.diff(cv2.remap(image, spokes, None, cv2.INTER_LINEAR), axis=1)
+            rises = _round_part(rises)
+            for on_spokes, on_slice in shapes:
+                weights = on_spokes[:, 1:]
+                rise = (rises * weights).sum(axis=0) / ((weights**2).sum(axis=0) + 1e-3)
+                ring = _faint(np.cumsum([0, *rise], dtype=np.float32), radii)
+                image -= on_slice * cv2.remap(ring[None], away, zeros, cv2.INTER_LINEAR)
 
-
-def _bands(images: Floats, sigmas: tuple[float, ...], axis: int) -> Iterator[Floats]:
-    """Yield the images' detail along an axis, from the finest, and last what remains."""
-
-    def blurred(sigma: float) -> Floats:
-        taps = 2 * round(3 * sigma) + 1
-        size = (taps, 1) if axis == 2 else (1, taps)
-        return np.stack([cv2.GaussianBlur(each, size, sigma, sigmaY=sigma) for each in images])
-
-    coarser = images
-    for finer, coarser in pairwise(images if not each else blurred(each) for each in (0, *sigmas)):
-        yield finer - coarser
-    yield coarser
+    run_in_blocks(clean, len(slices), 8, work=slices.size * 10)
 
 
-def _agreed(images: Floats) -> tuple[Floats, Floats]:
-    """Return the mean of the middle half of the images' values, and their range."""
-    ranked = list(images)
-    for turn in range(len(ranked)):  # several times as fast as np.sort along so short an axis
-        for k in range(turn % 2, len(ranked) - 1, 2):
-            ranked[k : k + 2] = np.minimum(*ranked[k : k + 2]), np.maximum(*ranked[k : k + 2])
-    middle = ranked[len(ranked) // 4 : len(ranked) - len(ranked) // 4]
-    return sum(middle[1:], middle[0]) / len(middle), middle[-1] - middle[0]
+def _lean(geometry: ConeBeam, turns: Floats, radii: Floats) -> Floats:
+    """In a short scan, a column draws part of a ring, and the opposite column draws the rest."""
+    slant = np.arcsin(radii / geometry.source_px)
+    shares = geometry.share(turns + slant, geometry.source_px * np.tan(slant))
+    return (shares - 0.5).astype(np.float32)
 
 
-def _scatter(image: Floats) -> float:
-    return float(np.median(np.abs(image[::3]))) / 0.6745
+def _round_part(rises: Floats) -> Floats:
+    """Replace the steps outwards (spokes, radii) that cross an edge which is not round."""
+    typical = np.median(rises, axis=0)
+    apart = np.abs(rises - typical)
+    edges = (apart > 5 * np.median(apart[::4], axis=0) + 1e-30).view(np.uint8)
+    return np.where(cv2.dilate(edges, np.ones((1, 3), np.uint8)), typical, rises)
 
 
-class _Mirror:
-    """Looks up each pixel's opposite about the axis."""
+def _faint(profile: Floats, radii: Floats) -> Floats:
+    """Return the ripples of a profile about a smooth curve, which follows it wherever it has an
+    edge or a bump that is much stronger than its usual ring."""
+    fading, both = np.sqrt(radii + 0.5), np.r_[profile[:0:-1], profile]
 
-    def __init__(self, geometry: ConeBeam) -> None:
-        across, z = geometry.to_axis_plane(
-            *np.meshgrid(range(geometry.columns), range(geometry.rows))
-        )
-        columns, rows = (each.round().astype(int) for each in geometry.to_detector(-across, z))
-        self.off = (columns < 0) | (columns >= geometry.columns)
-        self.places = np.ravel_multi_index((rows, columns), columns.shape, mode="clip")
+    def strong(values: Floats) -> Mask:
+        size = np.abs(values[len(profile) - 1 :]) * fading
+        return size > _LIMIT * np.median(size) / 0.6745
 
-    def __call__(self, image: Floats, off: float) -> Floats:
-        return np.where(self.off, np.float32(off), image.take(self.places))
+    slopes = np.gradient(both)
+    part = strong(slopes - ndimage.uniform_filter1d(ndimage.median_filter(slopes, 15), 15))
+    for _ in range(2):
+        free = ndimage.maximum_filter1d(np.r_[part[:0:-1], part].view(np.uint8), 5)
+        ripples = both - _smoothed(both, _STIFFNESS * (1.0 - free[1:-1]))
+        part |= strong(ripples)
+    return ripples[len(profile) - 1 :].astype(np.float32)
+
+
+def _smoothed(values: Floats, stiffness: Floats) -> Floats:
+    """Whittaker's smoother, with a weight for each second difference."""
+    bands = [np.convolve(stiffness, taps) for taps in ((0, 0, 1), (0, -2, -2), (1, 4, 1))]
+    bands[2] += 1
+    return solveh_banded(np.array(bands), values, check_finite=False)

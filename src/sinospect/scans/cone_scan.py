@@ -14,7 +14,8 @@ from sinospect.errors import InputError
 from sinospect.scans.cone_alignment import align
 from sinospect.scans.cone_cleaning import Cleaner, open_beam, zinger_limit
 from sinospect.scans.cone_doubts import unseen
-from sinospect.scans.cone_rings import pixel_faults
+from sinospect.scans.cone_faults import pixel_faults
+from sinospect.scans.cone_rings import remove_rings
 from sinospect.scans.cone_store import Store, pack
 from sinospect.scans.cone_survey import find_values, logarithm, map_views, survey
 from sinospect.scans.prepared import Prepared
@@ -22,6 +23,7 @@ from sinospect.scans.projections import Projections
 from sinospect.scans.sinogram import slice_grid
 from sinospect.tomography.cone import ConeBeam
 from sinospect.tomography.fdk import Prefilter, backproject_cone, rows_needed
+from sinospect.tomography.geometry import Grid
 
 _SPARE_SLICES = 64
 """How far beyond the rows that are used a slab may reach."""
@@ -60,7 +62,7 @@ class ConeScan(Prepared):
         self.geometry = replace(aligned.geometry, angles_rad=sign * given.angles_rad + 0.0)
         self.grid = slice_grid(self.geometry)
 
-        offsets, stuck = pixel_faults(found.means, self.geometry, found.span)
+        offsets, stuck, self._rings = pixel_faults(found.means, self.geometry, found.span)
         fixed, middle = beam + offsets, self._usable[len(self._usable) // 2 :][:1]
         sample = self._logarithm(self._read(middle, slice(None))[0]) - fixed
         limit = zinger_limit(sample, found.span)
@@ -73,6 +75,7 @@ class ConeScan(Prepared):
             else "assumed",
             "pixels_filled": found.filled,
             "bad_pixels": int(stuck.sum()),
+            "rings_removed": self._rings,
         }
         self.corrections, self.doubts = aligned.corrections, aligned.doubts
         if lost := np.flatnonzero(~found.usable).tolist():
@@ -132,9 +135,8 @@ class ConeScan(Prepared):
     def slab(self, rows: range) -> Callable[[], Floats]:
         """Slabs are quickest with a multiple of 16 slices, and 32 or more."""
         geometry = self.geometry.select(self._usable)
-        needed = rows_needed(geometry, rows)
-        window = self._filtered.window(needed)
-        return partial(backproject_cone, window, needed.start, geometry, self.grid, rows)
+        window = self._filtered.window(rows_needed(geometry, rows))
+        return partial(_slices, window, geometry, self.grid, rows, self._rings)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -148,6 +150,13 @@ class ConeScan(Prepared):
                 "roll_deg": float(np.rad2deg(geometry.roll_rad)),
             }
         )
+
+
+def _slices(filtered: Store, geometry: ConeBeam, grid: Grid, rows: range, rings: bool) -> Floats:
+    slices = backproject_cone(filtered, filtered.rows.start, geometry, grid, rows)
+    if rings:
+        remove_rings(slices, geometry, grid)
+    return slices
 
 
 def _given_geometry(projections: Projections, angles: ArrayLike) -> ConeBeam:

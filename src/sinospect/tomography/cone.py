@@ -146,7 +146,11 @@ class ConeBeam(FanBeam):
         return np.minimum(*radii).clip(0, self.field_radius)
 
     def redundancy(self, across: Floats) -> Floats:
-        """Return (views, n): the angle in radians that each ray, by its `across`, stands for.
+        """Return (views, n): the angle in radians that each ray, by its `across`, stands for."""
+        return self._turn[0][:, None] * self.share(self.angles_rad[:, None], across)
+
+    def share(self, angles_rad: Floats, across: Floats) -> Floats:
+        """Return how much of its line each ray stands for, by its view's angle and its `across`.
 
         A line that is measured from both ends is shared between the two rays, smoothly, so that
         the ends of a short scan and of an offset detector leave no edge (Parker, Med. Phys. 9(2),
@@ -156,15 +160,14 @@ class ConeBeam(FanBeam):
         def rise(place: Floats, width: float) -> Floats:
             return np.sin(np.pi / 2 * (place / width).clip(0, 1)) ** 2
 
-        angles = self.angles_rad[:, None]
-        opposite = angles + np.pi - 2 * np.arctan(across / self.source_px)
-        own, other = (rise(self.clearance(each), _TAPER_RAD) for each in (angles, opposite))
+        opposite = angles_rad + np.pi - 2 * np.arctan(across / self.source_px)
+        own, other = (rise(self.clearance(each), _TAPER_RAD) for each in (angles_rad, opposite))
         if self._offset:
             inwards = across * np.sign(self.columns - 1 - 2 * self.center)
             width = min(2 * self._near + 1, max(16, self.columns / 8))
             own = own * rise(self._near + 0.5 + inwards, width)
             other = other * rise(self._near + 0.5 - inwards, width)
-        return self._turn[0][:, None] * own / np.maximum(own + other, 1e-30)
+        return own / np.maximum(own + other, 1e-30)
 
     def upright(self) -> Self:
         """Return a detector without roll that covers this one, and has the axis near its middle."""
@@ -178,7 +181,7 @@ class ConeBeam(FanBeam):
         across, z = other.to_axis_plane(np.array([1, 0, 0]), np.array([0, 1, 0]))
         matrix = np.array(self.to_detector(across, z - other.center_row + self.center_row))
         matrix[:, :2] -= matrix[:, 2:]
-        whole = np.allclose(matrix, matrix.round(), rtol=0, atol=1e-7)
+        whole = np.abs(matrix - matrix.round()).max() < 1e-7
         return cv2.warpAffine(
             np.asarray(image, dtype=np.float32),
             matrix,
