@@ -17,6 +17,7 @@ from sinospect.tomography.cone import ConeBeam
 
 _ACROSS, _ALONG = (1.0, 2.5, 6.0), (1.0, 3.0, 12.0)
 """The σ, in pixels, that part the bands of detail along a row and along a column."""
+_BESIDE = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]], np.float32) / 4
 _FEWEST_VIEWS, _WIDEST_BAND = 24, 16
 
 
@@ -43,7 +44,8 @@ def pixel_faults(means: Floats, geometry: ConeBeam, span: float) -> Faults:
     size = np.sort(np.abs(excess), axis=0)[len(means) // 4]
     opposite = mirror(cv2.dilate(size, np.ones((3, 3), np.uint8)), 0)
     noise = _scatter(typical)
-    outlying = (size > max(5 * noise, 0.01 * span)) & (opposite < 0.4 * size)
+    lone = np.abs(cv2.filter2D(typical, -1, _BESIDE)) < 0.2 * size
+    outlying = (size > max(5 * noise, 0.01 * span)) & ((opposite < 0.4 * size) | lone)
     stuck = outlying & (size > max(20 * noise, 0.1 * span))
     if geometry.views < _FEWEST_VIEWS:
         return Faults(np.zeros_like(typical), stuck, scattered=False)

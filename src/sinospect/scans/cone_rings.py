@@ -15,9 +15,9 @@ from sinospect.tomography.cone import ConeBeam
 from sinospect.tomography.geometry import Grid
 
 _SPOKES = 128
-_STIFFNESS = 10.0**4
+_STIFFNESS = 2000
 """Rings up to some 30 px wide are taken out."""
-_LIMIT = 4
+_LIMIT = 5
 """What is round and this many times as strong as the usual ring belongs to the part."""
 
 
@@ -65,7 +65,8 @@ def _round_part(rises: Floats) -> Floats:
 def _faint(profile: Floats, radii: Floats) -> Floats:
     """Return the ripples of a profile about a smooth curve, which follows it wherever it has an
     edge or a bump that is much stronger than its usual ring."""
-    fading, both = np.sqrt(radii + 0.5), np.r_[profile[:0:-1], profile]
+    fading, both = np.sqrt(radii + 0.15), np.r_[profile[:0:-1], profile]
+    trust = np.minimum(np.r_[fading[:0:-1], fading] ** 2 / 8, 1)  # a ring is strongest near the axis
 
     def strong(values: Floats) -> Mask:
         size = np.abs(values[len(profile) - 1 :]) * fading
@@ -75,13 +76,13 @@ def _faint(profile: Floats, radii: Floats) -> Floats:
     part = strong(slopes - ndimage.uniform_filter1d(ndimage.median_filter(slopes, 15), 15))
     for _ in range(2):
         free = ndimage.maximum_filter1d(np.r_[part[:0:-1], part].view(np.uint8), 5)
-        ripples = both - _smoothed(both, _STIFFNESS * (1.0 - free[1:-1]))
+        ripples = both - _smoothed(both, trust, _STIFFNESS * (1.0 - free[1:-1]))
         part |= strong(ripples)
     return ripples[len(profile) - 1 :].astype(np.float32)
 
 
-def _smoothed(values: Floats, stiffness: Floats) -> Floats:
-    """Whittaker's smoother, with a weight for each second difference."""
+def _smoothed(values: Floats, weights: Floats, stiffness: Floats) -> Floats:
+    """Whittaker's smoother, with a weight for each value and for each second difference."""
     bands = [np.convolve(stiffness, taps) for taps in ((0, 0, 1), (0, -2, -2), (1, 4, 1))]
-    bands[2] += 1
-    return solveh_banded(np.array(bands), values, check_finite=False)
+    bands[2] += weights
+    return solveh_banded(np.array(bands), weights * values, check_finite=False)

@@ -66,7 +66,8 @@ def find_values(projections: Projections, checked: bool) -> Values:
     some = projections.views(range(0, views, max(1, views // 12)))
     interest = np.nan_to_num(np.median(some[:, :, ::2].std(axis=2, dtype=np.float32), axis=0))
     rows = np.flatnonzero(interest >= np.sort(interest)[-3:][0] / 2)
-    sinogram = some[:, rows[np.argsort(interest[rows])[len(rows) // 2]]]
+    rows = rows[np.argsort(interest[rows])][len(rows) // 2 :][:9]
+    sinogram = np.sort(some[:, rows], axis=1)[:, len(rows) // 2]  # no one pixel's gain counts
     if checked:
         check_variation(sinogram)
     return projections.values or guess_values(Levels.of(sinogram))
