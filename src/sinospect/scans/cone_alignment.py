@@ -4,20 +4,21 @@ from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
+from scipy import ndimage
 
 from sinospect.arrays import Floats
 from sinospect.errors import InputError
+from sinospect.scans.blemishes import fill_gaps
 from sinospect.scans.center import find_center
 from sinospect.scans.checks import check_turn
-from sinospect.scans.cone_opposites import FEWEST_PAIRS, Guess, Opposites
+from sinospect.scans.cone_opposites import FEWEST_PAIRS, Guess, Opposites, lever
 from sinospect.scans.options import ScanOptions
 from sinospect.tomography.cone import ConeBeam
 from sinospect.tomography.fan import to_parallel
 
 _SURE = 5
 """The standard errors by which another geometry must suit better."""
-_FANS = (0.1, 0.25, 0.5, 0.7, 1.4, 2.0, 4.0)
-_TURNS = (0.8, 0.9, 0.95, 0.98, 1.02, 1.05, 1.1, 1.25, 1.5, 2.0)
+_FANS, _TURNS = (0.25, 0.5, 2.0, 4.0), (0.8, 1.25, 1.5, 2.0)
 _WORST_MISFIT = 0.3
 _FEWEST_VIEWS = 24
 
@@ -35,10 +36,9 @@ def align(bands: Floats, geometry: ConeBeam, options: ScanOptions, checked: bool
     open_center, open_roll = options.center is None, options.roll_deg is None
     if not (checked or open_center):
         return Alignment(geometry=geometry)
+    bands = _without_stuck_columns(bands)
     doubts = _check_return(bands, geometry) if checked else ()
     telling = _telling(bands, geometry)
-    if checked:
-        check_turn(telling[0], geometry.angles_rad)
     failure = None
     if open_center:
         try:
@@ -47,26 +47,29 @@ def align(bands: Floats, geometry: ConeBeam, options: ScanOptions, checked: bool
             failure = error
     opposites, guess = Opposites(bands, geometry), Guess(geometry=geometry)
     if opposites.count(guess) < FEWEST_PAIRS or geometry.views < _FEWEST_VIEWS:
+        if checked:
+            check_turn(telling[0], geometry.angles_rad)
         if failure:
             raise failure
         return Alignment(geometry=geometry, doubts=doubts)
 
-    best, errors = opposites.fit(guess, center=True, roll=True)
+    best, errors = opposites.fit(guess, "center", "roll")
     corrections: tuple[str, ...] = ()
-    if opposites.gains(best, [replace(best, fan=-1)])[0, 1] > _SURE:
-        best, errors = opposites.fit(replace(best, fan=-1), center=True, roll=True)
-        corrections = ("the part turns the other way than its angles say, so they were negated",)
+    if opposites.gains(best, [replace(best, fan=-1)])[0, 0] > -1:
+        other, its_errors = opposites.fit(replace(best, fan=-1), "center", "roll")
+        if opposites.gains(best, [other])[0, 1] > _SURE:
+            best, errors = other, its_errors
+            corrections = ("the part turns the other way than its angles say; they were negated",)
     if checked:
         doubts += _check_fit(opposites, best, options)
 
-    lever = max(geometry.rows, geometry.columns) / 2
-    rolled = abs(best.geometry.roll_rad) * lever > max(3 * errors[1], 0.1)
+    rolled = abs(best.geometry.roll_rad) * lever(geometry) > max(3 * errors["roll"], 0.1)
     guess = best
     if not (open_center and open_roll and rolled):
         center = best.geometry.center if open_center else geometry.center
         roll = best.geometry.roll_rad if open_roll and rolled else geometry.roll_rad
         guess = replace(best, geometry=replace(geometry, center=center, roll_rad=roll))
-        guess, _ = opposites.fit(guess, center=open_center, roll=False)
+        guess, _ = opposites.fit(guess, *["center"] * open_center)
         if checked:
             doubts += _check_given(opposites, guess, best, options)
     found = replace(guess.geometry, angles_rad=geometry.angles_rad * guess.fan + 0.0)
@@ -101,22 +104,32 @@ def _check_fit(opposites: Opposites, best: Guess, options: ScanOptions) -> tuple
     fans = [replace(best, fan=best.fan * each) for each in _FANS]
     others = fans + [replace(best, turn=each) for each in _TURNS]
     gains = opposites.gains(best, others)
-    shares = gains[:, 0] * (gains[:, 1] > _SURE)
-    other, cause = others[shares.argmax()], ""
-    if shares.max() > 0.1 and other.turn != 1:
+    start = others[gains[:, 0].argmax()] if gains[:, 1].max() > _SURE else best
+    other, _ = opposites.fit(start, "center", "fan", "turn")
+    ((share, errors),) = opposites.gains(best, [other])
+    turn, fan = other.turn, other.fan / best.fan
+    cause, gross = "", False
+    if share > 0.15 and errors > _SURE and abs(turn - 1) > 0.005:
         span = np.rad2deg(np.ptp(best.geometry.angles_rad))
-        cause = (
-            f"the part seems to turn by about {span * other.turn:.0f}°, "
-            f"not the {span:.0f}° of its angles; check --angles"
+        cause, gross = (
+            (
+                f"the part seems to turn by about {span * turn:.0f}°, not the {span:.0f}° of its "
+                f"angles; check --angles{', and --horizontal-axis' * bool(turn > 1.8)}"
+            ),
+            abs(turn - 1) > 0.04,
         )
-    elif shares.max() > 0.1:
-        cause = (
-            f"the cone seems about {abs(other.fan):g} times as wide as the distances make it; "
-            "check --source-detector, and that --pixel-size is that of the saved pixels"
+    elif share > 0.15 and errors > _SURE and not 0.8 < fan < 1.25:
+        cause, gross = (
+            (
+                f"the cone seems about {abs(fan):.1f} times as wide as the distances make it; "
+                "check --source-detector, and that --pixel-size is that of the saved pixels"
+            ),
+            not 0.6 < fan < 1.6,
         )
-    if cause and (abs(np.log(other.turn)) > 0.04 or abs(np.log(abs(other.fan))) > 0.5):
+    fits = opposites.misfit(other if cause else best) < _WORST_MISFIT
+    if fits and gross:
         raise InputError(cause)
-    if opposites.misfit(best) > _WORST_MISFIT:
+    if not fits:
         swap = "leave out" if options.horizontal_axis else "add"
         raise InputError(
             "opposite views do not show the same part; check --angles and the distances, "
@@ -158,27 +171,52 @@ def _check_return(bands: Floats, geometry: ConeBeam) -> tuple[str, ...]:
     last = int(np.abs(turned - 2 * np.pi).argmin())
     if geometry.views < _FEWEST_VIEWS or not abs(turned[last] - 2 * np.pi) < 1.5 * turned[1] < 0.5:
         return ()
-    tall = 4 * bands.shape[1]
-    first, second, before, end = (
-        cv2.resize(
-            each - each.mean(), (min(geometry.columns, 128), tall), interpolation=cv2.INTER_AREA
+    views = bands[[0, 1, last - 1, last]]
+    views -= views.mean(axis=(1, 2), keepdims=True)
+    # Travel along the axis shows best without what is upright, and blurred beyond a view's step.
+    size = int(np.clip(1 / (2 * turned[1]), 2, 32)), 4 * bands.shape[1]
+    coarse = np.array(
+        [
+            cv2.resize(cv2.resize(each, (size[0], len(each)), interpolation=cv2.INTER_AREA), size)
+            for each in views
+        ]
+    )
+    coarse -= np.median(coarse, axis=1, keepdims=True)
+    if _jumps(coarse):
+        misfit, shift = min(
+            (
+                np.var(one[shift:] - other[:-shift])
+                / (np.var(one[shift:]) + np.var(other[:-shift]) + 1e-30),
+                shift,
+            )
+            for one, other in (coarse[[0, 3]], coarse[[3, 0]])
+            for shift in range(1, 3 * size[1] // 4)
         )
-        for each in bands[[0, 1, last - 1, last]]
-    )
-    usual, apart = max(np.var(first - second), np.var(before - end)), np.var(first - end)
-    if apart <= 6 * usual + 1e-5 * np.var(first):
-        return ()
-    misfit, shift = min(
-        (np.var(one[shift:] - other[:-shift]), shift)
-        for one, other in ((first, end), (end, first))
-        for shift in range(1, 3 * tall // 4)
-    )
-    if misfit < apart / 4 and (travel := shift * geometry.rows / tall) > 3:
-        raise InputError(
-            f"the part moves along the axis by about {travel:.0f} rows in a turn, as in a helical "
-            "scan; only a circular orbit can be used"
+        if misfit < 0.5 and shift * geometry.rows / size[1] > 3:
+            raise InputError(
+                "the part has moved along the axis after one turn, as in a helical scan; "
+                "only a circular orbit can be used"
+            )
+    if _jumps(coarse) or _jumps(views):
+        return (
+            "the last view of the turn does not lead back to the first, so the part moved or the "
+            "angles are wrong",
         )
-    return (
-        "the last view of the turn does not lead back to the first, so the part moved or the "
-        "angles are wrong",
-    )
+    return ()
+
+
+def _jumps(views: Floats) -> bool:
+    """Say whether the first of four views differs from the last more than each from its next."""
+    first, second, before, last = views
+    usual = max(np.var(first - second), np.var(before - last))
+    return bool(np.var(first - last) > 6 * usual + 1e-4 * np.var(first))
+
+
+def _without_stuck_columns(bands: Floats) -> Floats:
+    """Bridge what would pass for the part's strongest edges. `bands` is changed in place."""
+    means = bands.mean(axis=0)
+    excess = np.abs(means - ndimage.median_filter(means, (1, 5), mode="nearest"))
+    stuck = excess > 0.03 * np.ptp(np.quantile(means, [0.01, 0.99])) + 5 * np.median(excess)
+    for band in np.flatnonzero(stuck.any(axis=1)):
+        bands[:, band] = fill_gaps(bands[:, band], np.tile(stuck[band], (len(bands), 1)))
+    return bands

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import ndimage
 
 from sinospect.arrays import Floats, Mask
+from sinospect.scans.blemishes import fill_gaps
 from sinospect.tomography.cone import ConeBeam
 
 _ACROSS, _ALONG = (1.0, 2.5, 6.0), (1.0, 3.0, 12.0)
@@ -38,7 +39,10 @@ def pixel_faults(means: Floats, geometry: ConeBeam, span: float) -> Faults:
     `means` (stretches, rows, columns) holds the mean projection of each stretch of the scan.
     `span` is the attenuation of the part's thick places.
     """
-    mirror = _Mirror(geometry)
+    mirror, many = _Mirror(geometry), geometry.views >= _FEWEST_VIEWS
+    turns = many and geometry.arc_rad > np.pi
+    steps = _steps(means, mirror) if turns else 0
+    means = means - steps
     excess = np.stack([each - cv2.medianBlur(each, 5) for each in means])
     typical, _ = _agreed(excess)
     size = np.sort(np.abs(excess), axis=0)[len(means) // 4]
@@ -47,11 +51,10 @@ def pixel_faults(means: Floats, geometry: ConeBeam, span: float) -> Faults:
     lone = np.abs(cv2.filter2D(typical, -1, _BESIDE)) < 0.2 * size
     outlying = (size > max(5 * noise, 0.01 * span)) & ((opposite < 0.4 * size) | lone)
     stuck = outlying & (size > max(20 * noise, 0.1 * span))
-    if geometry.views < _FEWEST_VIEWS:
+    if not many:
         return Faults(np.zeros_like(typical), stuck, scattered=False)
-    means, turns = means - excess * outlying, geometry.arc_rad > np.pi
-    steps = _steps(means, mirror) if turns else 0
-    pattern, scattered = _pattern(means - steps, mirror if turns else None)
+    means = np.stack([fill_gaps(each, stuck) for each in means - excess * outlying])
+    pattern, scattered = _pattern(means, mirror if turns else None)
     return Faults(typical * outlying + steps + pattern, stuck, scattered)
 
 
@@ -90,7 +93,9 @@ def _pattern(means: Floats, mirror: "_Mirror | None") -> tuple[Floats, bool]:
                 whole, noise = ((_scatter(each) / 3) ** 2 for each in rough)
                 if whole > 2 * noise + 1e-30:
                     scattered = True
-                    share = np.maximum(share, (whole - noise) / np.maximum(whole, power - 5 * whole))
+                    share = np.maximum(
+                        share, (whole - noise) / np.maximum(whole, power - 5 * whole)
+                    )
             pattern += share * typical
     return pattern, scattered
 

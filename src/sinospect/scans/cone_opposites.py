@@ -4,6 +4,7 @@ In the source's plane the two are equal. Off it they climb through the part in o
 they count for less where the projections change with height.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 
 import cv2
@@ -88,31 +89,35 @@ class Opposites:
         noise = _typical(own[0] - own[1]) + 1e-3 * _typical(own) + 1e-30
         return np.hypot(noise, change * np.minimum(climb / band, 2))
 
-    def fit(self, guess: Guess, center: bool, roll: bool) -> tuple[Guess, Floats]:
-        """Return the guess with the centre and the roll that suit best, and their errors in px.
+    def fit(self, guess: Guess, *names: str) -> tuple[Guess, dict[str, float]]:
+        """Return the guess whose `names`, of center, roll, fan and turn, suit best.
 
-        The roll is counted as the shift that it gives at the detector's top and bottom.
+        Also return their standard errors, each as the shift in px that it makes far from the axis.
         """
-        free, errors = np.eye(2)[[center, roll]], np.zeros(2)
-        reaches = [self.geometry.columns / 24, self.geometry.columns / 80, self.finest]
-        for reach in np.maximum(reaches, self.finest) if len(free) else ():
+        errors = np.zeros(len(names))
+        reaches = self.geometry.columns / np.array([24, 80, np.inf])
+        for reach in np.unique(np.maximum(reaches, self.finest))[::-1] if names else ():
             for attempt in range(8):
+                gaps = self._gaps(guess, reach)
                 if attempt % 4 == 0:
-                    tolerance = self.tolerance(guess, reach)
-                    moves = [
-                        free[k] * reach * side / 4 for k in range(len(free)) for side in (1, -1)
-                    ]
-                    moved = np.array([self._gaps(_moved(guess, each), reach) for each in moves])
-                    slopes = (moved[::2] - moved[1::2]) * 2 / reach / tolerance
-                gaps = self._gaps(guess, reach) / tolerance
-                known = np.isfinite(gaps + slopes.sum(axis=0))
-                weighted = slopes[:, known] / (1 + (gaps[known] / 3) ** 2)
-                spread = np.linalg.inv(weighted @ slopes[:, known].T + 1e-2 * np.eye(len(free)))
-                change = np.clip(-spread @ weighted @ gaps[known], -reach, reach) @ free
-                guess, errors = _moved(guess, change), np.sqrt(spread.diagonal()) @ free
+                    tolerance, step = self.tolerance(guess, reach), reach / 4
+                    slopes = np.array(
+                        [
+                            self._gaps(_moved(guess, {name: step}), reach)
+                            - self._gaps(_moved(guess, {name: -step}), reach)
+                            for name in names
+                        ]
+                    ) / (2 * step * tolerance)
+                known = np.isfinite(gaps / tolerance + slopes.sum(axis=0))
+                gaps = (gaps / tolerance)[known]
+                weighted = slopes[:, known] / (1 + (gaps / 3) ** 2)
+                spread = np.linalg.inv(weighted @ slopes[:, known].T + 1e-2 * np.eye(len(names)))
+                change = np.clip(-spread @ weighted @ gaps, -reach, reach)
+                guess = _moved(guess, dict(zip(names, change, strict=True)))
+                errors = np.sqrt(spread.diagonal())
                 if np.abs(change).max() < 0.01 * reach:
                     break
-        return guess, errors
+        return guess, dict(zip(names, errors, strict=True))
 
     def _gaps(self, guess: Guess, reach: float) -> Floats:
         return np.subtract(*self.slopes(guess, reach))
@@ -148,13 +153,21 @@ class Opposites:
         return float((apart - noise) / (whole + 1e-30))
 
 
-def _moved(guess: Guess, change: Floats) -> Guess:
-    geometry = guess.geometry
-    center = np.clip(geometry.center + change[0], 0, geometry.columns - 1)
-    roll = np.clip(
-        geometry.roll_rad + change[1] * 2 / max(geometry.rows, geometry.columns), -0.7, 0.7
+def _moved(guess: Guess, shifts: dict[str, float]) -> Guess:
+    geometry, shift = guess.geometry, defaultdict(float, shifts)
+    radius = geometry.field_radius
+    center = np.clip(geometry.center + shift["center"], 0, geometry.columns - 1)
+    roll = np.clip(geometry.roll_rad + shift["roll"] / lever(geometry), -0.7, 0.7)
+    return Guess(
+        geometry=replace(geometry, center=center, roll_rad=roll),
+        fan=guess.fan + shift["fan"] * min(2 * geometry.source_px / radius**2, 0.2),
+        turn=guess.turn * np.exp(shift["turn"] / (2 * radius)),
     )
-    return replace(guess, geometry=replace(geometry, center=center, roll_rad=roll))
+
+
+def lever(geometry: ConeBeam) -> float:
+    """Return the px by which a roll of one radian moves the detector's far edge."""
+    return max(geometry.rows, geometry.columns) / 2
 
 
 def _typical(values: Floats) -> float:

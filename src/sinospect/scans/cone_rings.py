@@ -66,7 +66,9 @@ def _faint(profile: Floats, radii: Floats) -> Floats:
     """Return the ripples of a profile about a smooth curve, which follows it wherever it has an
     edge or a bump that is much stronger than its usual ring."""
     fading, both = np.sqrt(radii + 0.15), np.r_[profile[:0:-1], profile]
-    trust = np.minimum(np.r_[fading[:0:-1], fading] ** 2 / 8, 1)  # a ring is strongest near the axis
+    trust = np.minimum(
+        np.r_[fading[:0:-1], fading] ** 2 / 8, 1
+    )  # a ring is strongest near the axis
 
     def strong(values: Floats) -> Mask:
         size = np.abs(values[len(profile) - 1 :]) * fading

@@ -1,5 +1,6 @@
 """`reconstruct`: the FBP or FDK slices of a scan, in the coordinates that `detect` uses."""
 
+import math
 import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from sinospect.arrays import Floats
 from sinospect.parallel.spreading import spread
+from sinospect.parallel.threads import thread_count
 from sinospect.scans.cone_scan import ConeScan
 from sinospect.scans.opening import prepare_scan
 from sinospect.scans.options import ScanOptions
@@ -58,10 +60,13 @@ class Reconstruction:
 
     def pages(self) -> Iterator[Floats]:
         """Yield every slice in turn, computed on all the cores or, within `cluster`, on those."""
-        geometry = self.scan.geometry
-        rows_at_once = max(2, _MOST_VALUES_AT_ONCE // (geometry.views * geometry.columns))
-        most = 1 if isinstance(self.scan, ConeScan) else rows_at_once  # a cone's slab has threads
-        for slab in spread(operator.call, map(self.scan.slab, self._slabs), most):
+        scan, slabs = self.scan, self._slabs
+        most = max(2, _MOST_VALUES_AT_ONCE // math.prod(scan.geometry.shape))
+        if isinstance(scan, ConeScan):
+            # One slab at a time has every core to itself, which suits few slabs or large ones.
+            small = len(slabs[0]) * math.prod(scan.grid.shape) <= _MOST_VALUES_AT_ONCE
+            most = thread_count() if small and len(slabs) >= 2 * thread_count() else 1
+        for slab in spread(operator.call, map(scan.slab, slabs), most):
             yield from slab
 
     @cached_property
