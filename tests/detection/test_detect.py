@@ -66,15 +66,15 @@ def test_narrow_and_wide_detectors(scale):
             for y in (-90, -30, 30, 90)
         ],
     ],
-    ids=["sound", "void on the axis", "inclusion on the axis", "thin wall", "crowd"],
+    ids=["defect-free", "void on the axis", "inclusion on the axis", "thin wall", "crowd"],
 )
 def test_awkward_scenes(discs):
     scenes.assert_found(detect(scenes.scan(discs=discs), ANGLES).defects, discs)
 
 
-def test_the_bore_of_a_tube_is_no_defect():
-    pore = (0, 160, 8, -1)
-    scenes.assert_found(detect(scenes.scan(discs=[(0, 0, 120, -1), pore]), ANGLES).defects, [pore])
+def test_a_bore_that_a_slice_shows_no_opening_of_is_reported():
+    discs = [(0, 0, 120, -1), (0, 160, 8, -1)]
+    scenes.assert_found(detect(scenes.scan(discs=discs), ANGLES).defects, discs)
 
 
 def test_long_slots_and_thin_walled_cells():

@@ -33,9 +33,13 @@ _FAINT_ROUNDS = 3
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Searched:
-    """`part` has its defects filled in. `detectable_diameter_px` is None if there is no part."""
+    """`part` has its defects filled in. `detectable_diameter_px` is None if there is no part.
+
+    `cut_cavities` are the empty spaces that the first or the last slice cuts, defects or not.
+    """
 
     regions: list[Region]
+    cut_cavities: list[Region]
     part: Mask
     detectable_diameter_px: float | None
 
@@ -58,7 +62,9 @@ def search(
     slices = np.ascontiguousarray(slices, np.float32)
     pyramid, detectable = Pyramid.of(slices), None
     if not pyramid.material.any():
-        return Searched(regions=[], part=pyramid.material, detectable_diameter_px=None)
+        return Searched(
+            regions=[], cut_cavities=[], part=pyramid.material, detectable_diameter_px=None
+        )
     bench = Bench(slices, pyramid, judge, min_score)
     if "contours" in stages:
         _contours(bench, 0)
@@ -71,7 +77,26 @@ def search(
     if "faint" in stages:
         _faint(bench)
     regions = [region for region in bench.ledger.all_regions() if region.score >= min_score]
-    return Searched(regions=regions, part=~pyramid.air, detectable_diameter_px=detectable)
+    return Searched(
+        regions=regions,
+        cut_cavities=_cut(pyramid.cavities),
+        part=~pyramid.air,
+        detectable_diameter_px=detectable,
+    )
+
+
+def _cut(cavities: Groups) -> list[Region]:
+    regions = []
+    for voxels in (
+        np.split(cavities.voxels, cavities.starts[1:])[:-1] if cavities.shape[0] > 1 else ()
+    ):
+        points = np.array(np.unravel_index(voxels, cavities.shape))
+        low, high = points.min(axis=1), points.max(axis=1) + 1
+        if low[0] == 0 or high[0] == cavities.shape[0]:
+            mask = np.zeros(high - low, bool)
+            mask[*(points - low[:, None])] = True
+            regions.append(Region(kind="void", corner=tuple(low.tolist()), mask=mask))
+    return regions
 
 
 def _contours(bench: Bench, index: int) -> None:
@@ -113,7 +138,7 @@ def _thin(bench: Bench) -> float | None:
         if smoothing == _HAIRLINE:
             seeds, heights = seeds[abs(heights) < _PLAIN], heights[abs(heights) < _PLAIN]
         tops = rest.take(seeds)
-        floors = tops * np.maximum(_FLOOR / abs(heights), 0.12)
+        floors = tops * np.maximum(_FLOOR / abs(heights), 0.33 if smoothing == _HAIRLINE else 0.12)
         groups, grew = flooded(rest, valid, seeds, floors, rest.size, ridge=round(1 + smoothing))
         mean = abs(groups.sums(rest.take(groups.voxels)) / groups.sizes)
         evidence = Evidence(smoothing, heights[grew], mean, mean / abs(tops[grew]))
