@@ -1,4 +1,9 @@
 import json
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,9 +15,12 @@ from torch.utils.data import default_collate
 
 from sinospect import InputError, Model, ParallelBeam, fbp
 from sinospect.defects import Detections
+from sinospect.detection import devices
 from sinospect.detection.features import Features
 from sinospect.detection.model import PACKAGED
+from sinospect.detection.model_file import ModelFile
 from sinospect.detection.network import Architecture
+from sinospect.detection.scoring import Scorer
 from sinospect.detection.separation.paths import BLUR_PX, coarse_grid
 from sinospect.training.refinement_batches import BatchBackprojection, refinement_example
 
@@ -34,6 +42,42 @@ def test_a_saved_model_predicts_as_it_did(tmp_path, stem, skips):
     assert after.paths.shape == (2, 37, 51)
     np.testing.assert_allclose(after.paths, before.paths, atol=0.02)
     assert loaded.trained_for == {"radius_px": [3, 9]}
+
+
+def test_scorers_are_stored_without_loss_and_read_without_torch(tmp_path):
+    layer = np.random.default_rng(0).normal(size=(3, 1)).astype(np.float32)
+    scorer = Scorer(("size", "depth"), np.array([[0, 1], [2, 3]], np.float32), (layer,))
+    replace(ModelFile.read(PACKAGED), scorers={"mine": scorer}).save(tmp_path / "a")
+    (tmp_path / "b").write_bytes(Model.load(tmp_path / "a").to_bytes())
+    script = """
+import sys
+import time
+from sinospect.detection.model_file import ModelFile
+
+print(ModelFile.read("b").scorers["mine"]({"size": [1], "depth": [2]})[0], "torch" in sys.modules)
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    assert printed.split() == [str(scorer({"size": [1], "depth": [2]})[0]), "False"]
+
+
+def test_threads_that_wait_for_a_device_share_a_batch():
+    def double(batch):
+        sizes.append(len(batch))
+        return 2 * batch
+
+    sizes, items = [], [torch.full((2, 1 + k % 2), k) for k in range(6)]
+    with ThreadPoolExecutor(6) as pool:
+        with devices._TURN:  # the device is busy
+            results = [pool.submit(devices.in_a_batch, double, item) for item in items]
+            while len(devices._WAITING) < 6:
+                time.sleep(0.001)
+        assert all(torch.equal(r.result(), 2 * i) for r, i in zip(results, items, strict=True))
+    assert sizes == [3, 3]
+
+
+def test_a_device_that_is_not_there_is_refused():
+    with pytest.raises(InputError, match="choose from cpu"):
+        Model.load(PACKAGED, device="cuda:99")
 
 
 def test_the_packaged_model_is_small_and_says_what_it_was_trained_for():
@@ -64,7 +108,7 @@ def test_a_damaged_model_is_refused(tmp_path):
             Model.load(tmp_path / name)
 
 
-def test_the_vote_in_training_is_the_vote_in_use():
+def test_the_backprojection_in_training_is_the_one_in_use():
     geometry, features = (
         ParallelBeam.evenly(16, 96, arc=120, start=17),
         Features(views=16, columns=96),

@@ -3,11 +3,13 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import MagicMock
 
 import pytest
 import scenes
 import torch
 from hydra import compose, initialize_config_module
+from lightning.pytorch.loggers import WandbLogger
 
 from sinospect import configs
 from sinospect.datasets.paper import PaperDataset
@@ -43,7 +45,7 @@ def test_every_config_builds(choice):
 def test_a_sweep_outlives_a_failure_and_ends_in_one_table(cli):
     sweep = ("separation=vote,edges", "seed=0,1", "model.architecture.outputs=mask", "output_dir=s")
     finished = cli("run", "-m", *SMOKE, *sweep)
-    assert finished.status == 3  # the vote needs path lengths
+    assert finished.status == 3  # this separation needs path lengths
     assert "predicts no path lengths" in Path("s/sweep.md").read_text()
     failed, row = scenes.read_rows("s/sweep.csv")
     ious = [json.loads(Path(f"s/{job}/metrics.json").read_text())["iou"] for job in (2, 3)]
@@ -51,6 +53,7 @@ def test_a_sweep_outlives_a_failure_and_ends_in_one_table(cli):
     assert float(row["iou"]) == pytest.approx(sum(ious) / 2)
     assert float(row["iou_sd"]) == pytest.approx(abs(ious[0] - ious[1]) / 2**0.5, rel=1e-4)
     assert Path("s/sweep.png").read_bytes().startswith(b"\x89PNG")
+    assert f"edges & 2 & {sum(ious) / 2:.3f}"[:-1] in Path("s/sweep.tex").read_text()
     assert finished.err.count("Training: 100%") == 2  # each seed's model is trained once
 
     again = cli("run", *SMOKE, *sweep, "-m")
@@ -66,7 +69,7 @@ def test_a_sweep_outlives_a_failure_and_ends_in_one_table(cli):
         ("experiment=paper", "model.architecture.widths=[4,4,4,4]", "training.steps=2"),
     ],
 )
-def test_rivals_go_through_the_same_evaluation(cli, method):
+def test_baselines_go_through_the_same_evaluation(cli, method):
     small = ("data.views=64", "sizes={val:1,test:2,clean:1,backgrounds:1}")
     assert cli("run", "experiment=smoke", *method, *small, "output_dir=a").status == 0
     metrics = json.loads(Path("a/metrics.json").read_text())
@@ -85,6 +88,23 @@ def test_each_job_of_a_sweep_is_one_wandb_run(tmp_path):
         log = next(run.glob("*.wandb")).read_bytes()
         assert all(key in log for key in (b"learning_rate", b"train_loss", b"val_iou", b"test/iou"))
         assert len(list(run.glob("files/media/images/*.png"))) == 2
+
+
+def test_a_resumed_training_keeps_its_wandb_run(cli, monkeypatch):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    def logger(**options):
+        ids.append(options["id"])
+        return MagicMock(spec=WandbLogger, save_dir=None)
+
+    ids, line = [], ("train", *SMOKE, "logger=wandb", "output_dir=a")
+    monkeypatch.setattr("lightning.pytorch.loggers.WandbLogger", logger)
+    with monkeypatch.context() as patch:
+        patch.setattr("sinospect.detection.model.Model.to_bytes", stop)
+        assert cli(*line).status == 130
+    assert (cli(*line).status, cli(*line, "--overwrite").status) == (0, 0)
+    assert ids[0] == ids[1] != ids[2]
 
 
 def test_slurms_launcher_runs_a_sweep_locally(cli):
@@ -112,9 +132,9 @@ def test_a_stopped_sweep_carries_on_with_the_jobs_that_are_left(cli, monkeypatch
 
 def test_two_processes_train_on_different_samples(tmp_path, cli):
     options = ("trainer=ddp", "trainer.accelerator=cpu", "output_dir=two")
-    in_a_process(
-        tmp_path, "run", *SMOKE, *options, MASTER_ADDR="127.0.0.1", GLOO_SOCKET_IFNAME="lo"
-    )
+    slurm = {"SLURM_NTASKS": "1", "SLURM_PROCID": "0", "SLURM_JOB_ID": "7", "SLURM_JOB_NAME": "a"}
+    loopback = {"MASTER_ADDR": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
+    in_a_process(tmp_path, "run", *SMOKE, *options, **slurm, **loopback)
     assert cli("train", *SMOKE, "output_dir=one").status == 0
     one, two = (
         torch.load(f"{name}/checkpoints/latest.ckpt")["state_dict"] for name in ("one", "two")

@@ -104,9 +104,21 @@ def evaluate(
     return Evaluation(metrics=metrics, worst=[entry[2] for entry in worst], radii=radii, hit=hit)
 
 
+def check_beam(detector: Detector, sample: Sample) -> None:
+    """Refuse to give a cone beam's projections to what was made for sinograms."""
+    staged = isinstance(detector, SinogramDetector)
+    parts = (detector.separate, detector.analyse) if staged else (detector,)  # type: ignore[attr-defined]
+    if sample.sinogram.ndim == 3 and not all(hasattr(part, "reads_projections") for part in parts):
+        raise InputError(
+            "this detector works on sinograms; for a cone beam choose separation=hull "
+            "analysis=moments or detector=fdk_threshold, or set reads_projections in your own class"
+        )
+
+
 def _run(
     detector: Detector, sample: Sample, min_score: float
 ) -> tuple[Detections, Outcome, Evidence | None]:
+    check_beam(detector, sample)
     start, evidence, mask = perf_counter(), None, None
     if isinstance(detector, SinogramDetector):
         evidence = detector.segment(sample.sinogram, sample.geometry)

@@ -16,6 +16,7 @@ from sinospect.detection.detector import (
     best_separation,
 )
 from sinospect.errors import InputError
+from sinospect.evaluation.evaluate import check_beam
 from sinospect.experiments.build import build
 from sinospect.experiments.folder import MODEL, RunFolder
 from sinospect.inspection.detect import DefaultDetector
@@ -77,13 +78,18 @@ def make_detector(cfg: DictConfig, model: "Model | None", dataset: Dataset) -> D
     if model is not None:
         return detector.with_model(model)
     if isinstance(detector, SliceDetector) and hasattr(detector.segment, "tuned"):
-        return replace(detector, segment=detector.segment.tuned(detector, _validation(dataset)))
-    return detector.tuned(_validation(dataset)) if hasattr(detector, "tuned") else detector
+        return replace(
+            detector, segment=detector.segment.tuned(detector, _validation(dataset, detector))
+        )
+    return (
+        detector.tuned(_validation(dataset, detector)) if hasattr(detector, "tuned") else detector
+    )
 
 
-def _validation(dataset: Dataset) -> list[Sample]:
+def _validation(dataset: Dataset, detector: Detector) -> list[Sample]:
     if isinstance(dataset, PartsDataset):  # a fair baseline is tuned on parts like the test's
         dataset = replace(dataset, family=dataset.test_family)
     if samples := list(dataset.samples("val")):
+        check_beam(detector, samples[0])
         return samples
     raise InputError("this detector is tuned on validation data; add some")
