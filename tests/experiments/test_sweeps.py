@@ -155,5 +155,6 @@ def test_reproduce_prints_its_table_and_keeps_finished_runs(tmp_path):
     assert recall > 0.9
     assert f"| {recall:.1%} |" in first.stdout.split("| ours | 2 |")[1].splitlines()[0]
     assert again.stdout == first.stdout
+    assert "ours & 2 & " in (tmp_path / "tables.tex").read_text()
     assert "==" in first.stderr
     assert "==" not in again.stderr
