@@ -4,8 +4,9 @@ import logging
 import signal
 import sys
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -75,20 +76,11 @@ class _Progress(ProgressBar):
         self._bar.close()
 
 
-class _CsvLog(Logger):
-    """Lightning's own begins a new file, or empties the old one, when a training resumes."""
-
-    name, version = "", 0
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-
-    @rank_zero_only
-    def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
-        log_step(self._folder, step or 0, metrics)
-
-    def log_hyperparams(self, *_: Any, **__: Any) -> None:
-        """They are in the run's config."""
+def _log_stage(logs: Path, trainer: lightning.Trainer, _: Learner) -> None:
+    """Lightning's CSV logger begins a new file, or empties the old, when a training resumes."""
+    values = {name: float(value) for name, value in trainer.callback_metrics.items()}
+    if trainer.is_global_zero:
+        log_step(logs, trainer.global_step - 1, values)
 
 
 def own_processes() -> LightningEnvironment:
@@ -131,6 +123,7 @@ def fit(
     checkpoints = ModelCheckpoint(
         folder, latest.stem, save_on_train_epoch_end=True, enable_version_counter=False
     )
+    hooks = LambdaCallback(setup=_hush, on_train_epoch_end=partial(_log_stage, logs))
     progress = [_Progress()] if options.get("enable_progress_bar", True) else []
     with warnings.catch_warnings(), _plain_endings():
         _hush()
@@ -138,10 +131,10 @@ def fit(
             trainer = lightning.Trainer(
                 max_steps=learner.schedule.steps,
                 max_epochs=-1,
-                callbacks=[LambdaCallback(setup=_hush), checkpoints, *progress],
+                callbacks=[hooks, checkpoints, *progress],
                 plugins=[WholeCheckpoints(), own_processes()],
                 default_root_dir=folder,  # under Slurm, any hpc_ckpt_* in it would be resumed
-                logger=[_CsvLog(logs), *loggers],
+                logger=list(loggers) or False,
                 num_sanity_val_steps=0,
                 use_distributed_sampler=False,
                 enable_model_summary=False,
