@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import stats
 
+from sinospect.report.charts import panels, to_png
+
 OURS, LIKE_FOR_LIKE, AS_PUBLISHED = "ours", "like for like", "as published"
 PUBLISHED = {  # Zhou et al., arXiv 2401.16104, on its own data; patients are KiTS23
     "cube": (0.9202, 0.9992, 0.9262, 0.9572, 0.925, 0.0055, 0.0197),
@@ -73,10 +75,11 @@ def paper_tables(task, runs):
     keys = (*MASKS, "correct", "position_ratio", "area_error")
     published = [dict(zip(keys, PUBLISHED[task], strict=True))]
     for title, keys in (("masks (Table I)", MASKS), ("defects (Table II)", DEFECTS)):
-        rows = [{"method": "the paper's own figures", **cells(published, keys)}]
+        rows = [{"method": "the paper's own figures", "seeds": None, **cells(published, keys)}]
         sizes = ["40,500"]
         for run in (runs[method] for method in (AS_PUBLISHED, LIKE_FOR_LIKE, OURS)):
-            rows.append({"method": label(run["method"]), **cells(run["metrics"], keys, True)})
+            head = {"method": label(run["method"]), "seeds": len(run["metrics"])}
+            rows.append(head | cells(run["metrics"], keys, True))
             sizes.append(training_budget(run))
         if keys is MASKS:
             rows = [row | {"training sinograms": n} for row, n in zip(rows, sizes, strict=True)]
@@ -114,8 +117,6 @@ def tables(runs):
 
 
 def accuracy_against_time(runs):
-    from sinospect.report.charts import panels, to_png
-
     tasks = [task for task in ("cube", "parts", "arc60") if any(r["task"] == task for r in runs)]
     figure, axes = panels(len(tasks), width=4.4)
     methods, handles = list(dict.fromkeys(run["method"] for run in runs)), {}

@@ -1,5 +1,5 @@
 # @package _global_
-# MIST and its rivals, each given an object's box grown by 5% to 30% on every side.
+# MIST and its baselines, each given an object's box grown by 5% to 30% on every side.
 defaults:
   - override /data: images
 

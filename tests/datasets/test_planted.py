@@ -32,16 +32,16 @@ def test_defects_are_planted_in_the_scans_that_open(tmp_path, capsys):
 
 
 def test_the_scores_on_a_narrow_scan_are_those_of_detect(cli):
-    Path("sound").mkdir()
+    Path("clean").mkdir()
     angles = scenes.degrees(96)
-    np.save("sound/a.npy", scenes.counts(scenes.integrals([(4, 2, 60, 1)], angles, 160)))
-    settings = ("data.root=sound", "data.angles=0:180", "data.seed=0", "sizes.test=4")
+    np.save("clean/a.npy", scenes.counts(scenes.integrals([(4, 2, 60, 1)], angles, 160)))
+    settings = ("data.root=clean", "data.angles=0:180", "data.seed=0", "sizes.test=4")
     assert (
         cli("run", "experiment=finetune", "model_file=packaged", *settings, "output_dir=a").status
         == 0
     )
     hits = 0
-    for sample in PlantedDataset(root="sound", angles="0:180", sizes={"test": 4}).samples("test"):
+    for sample in PlantedDataset(root="clean", angles="0:180", sizes={"test": 4}).samples("test"):
         found = default_detector(packaged_model())(sample.sinogram, sample.geometry)
         hits += len(match(sample.truth.defects, found.above(0.5).defects))
     assert json.loads(Path("a/metrics.json").read_text())["pod"]["hits"] == hits

@@ -70,8 +70,8 @@ class PlantedDataset(Source):
     """Splits the scans in `root` by file. With fewer than three files, the splits share some.
 
     A defect takes away or adds a share, drawn from `contrast`, of the attenuation under it, and
-    is blurred by `blur_px`. A share `rehearsal` of the training samples are varied parts, so that
-    the model does not forget them. The other settings say how to open the scans.
+    is blurred by `blur_px`. A share `rehearsal` of the networks' samples are varied parts, so that
+    they do not forget them. The other settings say how to open the scans.
     """
 
     root: str
@@ -159,8 +159,8 @@ class PlantedDataset(Source):
         return (label(p.sinogram, p.geometry, [], p.name) for p in self._parts["test"][:count])
 
     def training_sample(self, rng: np.random.Generator, views: int | None) -> Sample:
-        if rng.random() < self.rehearsal:
-            return VariedParts()(rng, random_acquisition(rng, views or 64, 512))
+        if views and rng.random() < self.rehearsal:
+            return VariedParts()(rng, random_acquisition(rng, views, 512))
         part = self._parts["train"][int(rng.integers(len(self._parts["train"])))]
         # A quarter turn of the part, so that the model does not learn it by heart.
         quarters = int(rng.integers(4))

@@ -23,6 +23,9 @@ from sinospect.training.schedule import Schedule
 if TYPE_CHECKING:
     from lightning.pytorch.loggers import Logger
 
+_MOST_SCORED = 200
+"""Scorers are fitted again on as many scans as the networks saw, up to this."""
+
 
 def trained_model(file: str, network: OwnClass | None = None) -> Model:
     """Load a model file, or "packaged". Run folders record this function by its full name."""
@@ -69,6 +72,7 @@ def train(
     from sinospect.training.batches import Batches
     from sinospect.training.fit import fit
     from sinospect.training.module import Learner
+    from sinospect.training.scores import refit_scores
 
     batches = Batches(
         dataset=dataset,
@@ -80,5 +84,6 @@ def train(
     )
     learner, start = Learner(model, batches, schedule, loss), perf_counter()
     device = fit(learner, folder / CHECKPOINTS, folder / LOGS, loggers, **build(cfg, "trainer"))
+    refit_scores(model.eval(), dataset, min(_MOST_SCORED, schedule.steps * schedule.batch_size))
     model.trained_for = recipe(cfg) | {"device": device, "seconds": round(perf_counter() - start)}
     write_whole(folder / MODEL, model.to_bytes())
