@@ -10,8 +10,9 @@ from typer import Option
 from sinospect.scans.options import FLAGS, Flag
 
 SCAN_FORMS = (
-    ".npy, TIFF, CSV or .mat; a folder of projections; Data Exchange or NeXus HDF5; "
-    "or a scanner's settings file."
+    "A sinogram or projections (.npy, TIFF, .mat, CSV), a folder of TIFF, PNG, JPEG or BMP "
+    "projections, Data Exchange or NeXus HDF5, or a Nikon, Waygate, Bruker or TESCAN settings "
+    "file or folder."
 )
 
 

@@ -1,12 +1,13 @@
 """Finding the column of the rotation axis."""
 
 import numpy as np
-from numpy import fft
+from scipy import fft
 
 from sinospect.arrays import Floats
 from sinospect.errors import InputError
+from sinospect.scans.stripes import block_means
 from sinospect.tomography.geometry import ParallelBeam
-from sinospect.tomography.rebinning import blur_along
+from sinospect.tomography.rebinning import blur_along, opposite_views
 
 _WORST_MISMATCH = 0.35
 _MOST_PAIRS = 48
@@ -17,27 +18,40 @@ def find_center(sinogram: Floats, geometry: ParallelBeam) -> float:
 
     The whole detector is searched.
     """
+    paired, before, after, share = opposite_views(geometry.angles_rad)
+    if len(paired) >= 8:
+        some = slice(None, None, max(1, len(paired) // _MOST_PAIRS))
+        behind, beyond = sinogram[before[some]], sinogram[after[some]]
+        return _mirror_axis(sinogram[paired[some]], behind + share[some, None] * (beyond - behind))
     order = np.argsort(geometry.angles_rad % (2 * np.pi), kind="stable")
     angles = geometry.angles_rad[order] % (2 * np.pi)
-    step = geometry.arc_rad / geometry.directions
-    opposite = (angles + np.pi) % (2 * np.pi)
-    after = np.searchsorted(angles, opposite) % len(angles)
-    past = (opposite - angles[after - 1]) % (2 * np.pi)
-    ahead = (angles[after] - opposite) % (2 * np.pi)
-    paired = np.flatnonzero((np.minimum(past, ahead) < 1e-6) | (past + ahead < 2.5 * step))
-    if len(paired) >= 8:
-        paired = paired[:: max(1, len(paired) // _MOST_PAIRS)]
-        share = (past / np.maximum(past + ahead, 1e-12))[paired, None]
-        behind, beyond = sinogram[order[after[paired] - 1]], sinogram[order[after[paired]]]
-        return _mirror_axis(sinogram[order[paired]], behind + share * (beyond - behind))
-    if geometry.arc_rad < np.deg2rad(170):
+    first = int(np.diff(angles, prepend=angles[-1] - 2 * np.pi).argmax())
+    order, turned = np.roll(order, -first), np.roll(angles - angles[first], -first) % (2 * np.pi)
+    if turned[-1] + geometry.arc_rad / geometry.directions < np.deg2rad(170):
         raise InputError(
             f"an arc of {np.rad2deg(geometry.arc_rad):.0f}° does not fix the rotation centre; "
             "give its column with --center"
         )
-    first = int(np.diff(angles, prepend=angles[-1] - 2 * np.pi).argmax())
-    turned = np.roll(angles - angles[first], -first) % (2 * np.pi)
-    return _seamless_axis(sinogram[np.roll(order, -first)], turned)
+    if _fills_detector(sinogram[order[[0, -1]]], block_means(sinogram, 4)):
+        return _mirror_axis(*_at_seam(sinogram[order], turned))
+    return _seamless_axis(sinogram[order], turned)
+
+
+def _fills_detector(ends: Floats, blocks: Floats) -> bool:
+    """Say whether the views at the seam still fall steeply where the detector ends."""
+    width, span = max(2, ends.shape[1] // 32), np.ptp(blur_along(blocks, 2.0))
+    outermost = np.stack([ends[:, :width], ends[:, ::-1][:, :width]]).reshape(4, width)
+    rises = outermost[:, width // 2 :].mean(axis=1) - outermost[:, : width // 2].mean(axis=1)
+    return bool(np.abs(np.sort(rises)[2:].mean()) > 0.012 * span)
+
+
+def _at_seam(sinogram: Floats, turned_rad: Floats) -> tuple[Floats, Floats]:
+    """Extrapolate the first and the last views of a half turn to angles that are opposite."""
+    count = int(np.clip(np.searchsorted(turned_rad, np.deg2rad(3)), 2, 24))
+    seam = (turned_rad[-1] - np.pi) / 2
+    first = np.polyfit(turned_rad[:count] - seam, sinogram[:count], 1)[1:]
+    last = np.polyfit(turned_rad[-count:] - seam - np.pi, sinogram[-count:], 1)[1:]
+    return first, last
 
 
 def _mirror_axis(views: Floats, opposites: Floats) -> float:
@@ -72,25 +86,23 @@ def _seamless_axis(sinogram: Floats, turned_rad: Floats) -> float:
     A seam puts energy where a sinogram's 2D spectrum has none (Vo et al., Opt. Express 22(16),
     2014). That energy is a correlation in the centre, so one FFT gives it for every centre.
     """
-    views, columns = min(len(sinogram), 256), sinogram.shape[1]
+    views, columns = min(len(sinogram), 128), sinogram.shape[1]
     count = views * min(len(sinogram) // views, 4)
     place = np.interp(np.arange(count) * np.pi / count, turned_rad, np.arange(len(sinogram)))
     below = np.minimum(place.astype(int), len(sinogram) - 2)
     share = (place - below).astype(np.float32)[:, None]
     even = sinogram[below] * (1 - share) + sinogram[below + 1] * share
-    even = even.reshape(views, -1, columns).mean(axis=1, dtype=np.float64)
+    even = even.reshape(views, -1, columns).mean(axis=1)
+    even /= np.ptp(even) or 1
     # Slopes, unlike values, do not depend on a guess at the open beam, or on air at the ends.
     slopes = np.gradient(even, axis=1)
-    # An object that fills the detector to its ends may reach well beyond them.
-    fills = np.abs(slopes[:, [1, -2]].mean(axis=0)).mean() > 0.3 * np.abs(slopes).mean()
-    length, radius = 2 * columns, (1.0 if fills else 0.55) * columns
+    length, radius = 2 * columns, 0.55 * columns
     kept = min(columns // 2, int(views * length / (2 * np.pi * radius)) + 1)
     spectrum = fft.fft(fft.rfft(slopes, length)[:, :kept], 2 * views, axis=0)
     harmonic = fft.fftfreq(2 * views, 1 / (2 * views))[:, None]
     omega = 2 * np.pi * np.arange(kept) / length
     empty = (np.abs(harmonic) > radius * omega + 2) * (omega > 0.015) * np.exp(-4 * omega**2)
-    if not fills:  # noise rules the fine detail, and no cut-off end taints the coarse
-        empty /= np.maximum(omega, 0.015)
+    empty /= np.maximum(omega, 0.015)  # noise rules the fine detail
     mirrored = np.roll(spectrum[::-1], 1, axis=0) * np.where(harmonic % 2 == 0, 1, -1)
     cancelled = fft.irfft((empty * spectrum * mirrored).sum(axis=0), length)
     best = int(cancelled.argmax())

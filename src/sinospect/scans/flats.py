@@ -1,5 +1,6 @@
 """Flat and dark correction."""
 
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import cv2
@@ -7,6 +8,7 @@ import numpy as np
 
 from sinospect.arrays import Floats
 from sinospect.errors import InputError
+from sinospect.io.recording import some_frames
 
 _GROUP = 5
 
@@ -35,6 +37,49 @@ def mean_frame(frames: Any, shape: tuple[int, ...], name: str) -> Floats:
     return mean
 
 
+def flats_in_time(
+    frames: Any,
+    times: Any,
+    shape: tuple[int, ...],
+    adjusted: Callable[[np.ndarray], np.ndarray],
+    ends: Iterable[Floats],
+) -> tuple[Floats, Floats] | None:
+    """Return the times and the means of the groups of flats, or None if there is only one.
+
+    Without `times`, the flats are split where they change most, into a group at time 0 and one
+    at 1, if the first and the last view (`ends`) show the same change.
+    """
+    count = int(np.prod(np.shape(frames)) // np.prod(shape))
+    if count < 2:
+        return None
+    frames = frames if hasattr(frames, "shape") else np.asarray(frames)
+    frames = frames if len(frames.shape) == 3 else np.asarray(frames).reshape(count, *shape)
+    if stated := times is not None:
+        if np.shape(times) != (count,):
+            raise InputError(f"flat_views must hold one number for each of the {count} flats")
+    else:
+        every = max(1, shape[0] // 16)
+        some = np.nan_to_num([np.asarray(frames[k], np.float32)[::every] for k in range(count)])
+        changes = np.abs(np.diff(some, axis=0)).mean(axis=(1, 2))
+        times = np.arange(count) > changes.argmax()
+    distinct, group = np.unique(np.asarray(times, float), return_inverse=True)
+    if len(distinct) < 2:
+        return None
+    chosen = (some_frames(frames, np.flatnonzero(group == k)) for k in range(len(distinct)))
+    flats = np.stack([adjusted(mean_frame(each, shape, "flats")) for each in chosen])
+    return (distinct, flats) if stated or _changes_alike(flats, np.stack(list(ends))) else None
+
+
+def _changes_alike(flats: Floats, views: Floats) -> bool:
+    """Say whether the fine pattern changes from one view to the other as between the flats."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratios = [np.log(pair[1] / pair[0]) for pair in (flats, views)]
+    finite = [np.nan_to_num(each, nan=0, posinf=0, neginf=0) for each in ratios]
+    expected, seen = (each - cv2.GaussianBlur(each, (0, 0), 6) for each in finite)
+    most = 3 * expected.std()
+    return bool((expected * seen.clip(-most, most)).sum() > 0.4 * np.square(expected).sum() > 0)
+
+
 def transmission(counts: np.ndarray, flat: Floats | None, dark: Floats | None) -> Floats:
     """Return (counts − dark) / (flat − dark), in floats so that nothing wraps round.
 
@@ -44,7 +89,7 @@ def transmission(counts: np.ndarray, flat: Floats | None, dark: Floats | None) -
     if flat is None:
         return signal
     beam = flat - (0 if dark is None else dark)
-    lit = beam > 0.02 * np.quantile(np.nan_to_num(beam), 0.9)
+    lit = beam > 0.02 * np.quantile(np.nan_to_num(beam[0] if beam.ndim == 3 else beam), 0.9)
     if not (lit & (beam > 0)).any():
         raise InputError("the flats are no brighter than the darks; check --flats and --darks")
     return signal / np.where(lit & (beam > 0), beam, np.float32(np.nan))

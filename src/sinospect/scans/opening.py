@@ -1,14 +1,21 @@
 """Making a scan ready, as its beam requires."""
 
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from sinospect.errors import InputError
 from sinospect.scans.cone_scan import ConeScan
 from sinospect.scans.options import ScanOptions
 from sinospect.scans.prepared import Prepared
 from sinospect.scans.projections import Projections
 from sinospect.scans.rows import Rows
+
+_LEAST_EVIDENCE = 4
+_MOST_VALUES_RETRIED = 2**28
 
 
 def prepare_scan(
@@ -29,7 +36,45 @@ def prepare_scan(
     projections = Projections(data, options)
     if is_cone(projections, angles):
         return ConeScan(projections, angles, checked, progress)
-    return Rows(projections, angles, checked)
+    if projections.is_sinogram or not checked:
+        return Rows(projections, angles, checked)
+    try:
+        rows = Rows(projections, angles)
+    except InputError:
+        if other := _with_other_axes(data, angles, options):
+            return other
+        raise
+    return (rows.doubts and _with_other_axes(data, angles, options)) or rows
+
+
+def _with_other_axes(data: Any, angles: ArrayLike, options: ScanOptions) -> Rows | None:
+    """Return the scan with a horizontal axis, or refuse it, if only swapped axes explain it."""
+
+    def agreeing(data: Any, angles: ArrayLike, options: ScanOptions) -> Rows | None:
+        with suppress(InputError):
+            projections = Projections(data, options)
+            if not is_cone(projections, angles):
+                rows = Rows(projections, angles)
+                return rows if rows.evidence > _LEAST_EVIDENCE and not rows.doubts else None
+        return None
+
+    if np.prod(np.shape(data)) > _MOST_VALUES_RETRIED or options.rows is not None:
+        return None
+    if rows := agreeing(
+        data, angles, replace(options, horizontal_axis=not options.horizontal_axis)
+    ):
+        along = "columns" if options.horizontal_axis else "rows"
+        rows.corrections += (f"the data show that the axis runs along the images' {along}",)
+        return rows
+    degrees, count = np.ravel(angles), np.shape(data)[1]
+    if options.flats is None and np.size(degrees) == np.shape(data)[0]:
+        even = degrees[0] + np.arange(count) / count * (degrees[1] - degrees[0]) * len(degrees)
+        if agreeing(np.asarray(data).swapaxes(0, 1), even, options):
+            raise InputError(
+                "the first axis does not hold the views of one part, but the second does; "
+                "save the scan as (views, rows, columns), or add --transpose"
+            )
+    return None
 
 
 def is_cone(projections: Projections, angles: ArrayLike) -> bool:

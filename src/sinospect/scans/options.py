@@ -37,6 +37,8 @@ class ScanOptions:
         values: "counts" or "integrals". By default it is told from the data.
         flats: One or many frames of the open beam, each the shape of a projection.
         darks: The same, with the beam off.
+        flat_views: How many views were taken before each frame of `flats`. By default, flats
+            that change part way are taken to be from before and after the scan.
         horizontal_axis: Whether the rotation axis runs along the images' rows. Each projection's
             two axes are then swapped first, and the other options refer to the swapped image.
         rows: The detector rows to use. By default all.
@@ -59,6 +61,7 @@ class ScanOptions:
         "flats", str, "PATH", "Open-beam frames: a file, a folder or a quoted pattern."
     )
     darks: Any = _option("darks", str, "PATH", "Dark frames: a file, a folder or a quoted pattern.")
+    flat_views: Any = None
     horizontal_axis: bool = _option(
         "horizontal_axis", bool, None, "The rotation axis runs along the images' rows.", False
     )
@@ -127,7 +130,9 @@ class ScanOptions:
         return (place + 0.5) * self.binning - 0.5 if self.binning > 1 else place
 
 
-KEYWORD_FLAGS: dict[str, Flag] = {each.name: each.metadata["flag"] for each in fields(ScanOptions)}
+KEYWORD_FLAGS: dict[str, Flag] = {
+    each.name: each.metadata["flag"] for each in fields(ScanOptions) if each.metadata
+}
 """The flag of each field of `ScanOptions`."""
 FLAGS = (
     Flag("angles", str, "START:STOP|FILE", "The views' angles in degrees. STOP is left out."),

@@ -10,7 +10,7 @@ from sinospect.arrays import Floats, Ints
 from sinospect.errors import InputError
 from sinospect.io.formats.raw import reordered
 from sinospect.scans.checks import check_angles, check_scan
-from sinospect.scans.flats import mean_frame, transmission, unwrap
+from sinospect.scans.flats import flats_in_time, mean_frame, transmission, unwrap
 from sinospect.scans.options import ScanOptions, Values
 from sinospect.tomography.fan import FanBeam
 from sinospect.tomography.geometry import Geometry, ParallelBeam
@@ -102,8 +102,18 @@ class Projections:
         """Return some rows of every projection, (views, rows, columns).
 
         On the first call, a large scan is copied once into a temporary file, row by row.
+        Flats from different times are interpolated here, and not in `views`.
         """
-        return self._corrected(np.asarray(self._by_row[rows]).swapaxes(0, 1), rows)
+        first, stop, _ = rows.indices(self.shape[1])
+        if self._kept.start <= first and stop <= self._kept.stop:
+            block = self._by_row[first - self._kept.start : stop - self._kept.start].swapaxes(0, 1)
+        else:
+            block = np.asarray(self._data[:, first:stop])
+        if self._drift is None:
+            return self._corrected(block, rows)
+        (weights, flats), dark = self._drift, self._fields[1]
+        flat = np.tensordot(weights, flats[:, rows], 1)
+        return transmission(unwrap(block), flat, None if dark is None else dark[rows])
 
     def _corrected(self, block: np.ndarray, rows: slice) -> np.ndarray:
         flat, dark = (None if each is None else each[rows] for each in self._fields)
@@ -111,9 +121,33 @@ class Projections:
         return block if flat is None and dark is None else transmission(block, flat, dark)
 
     @cached_property
+    def _drift(self) -> tuple[Floats, Floats] | None:
+        """The share of each group of flats in each view, and those flats, if the beam drifts."""
+        if self.options.flats is None:
+            return None
+        ends = (np.asarray(self._data[view], np.float32) for view in (0, self.shape[0] - 1))
+        groups = flats_in_time(
+            self.options.flats, self.options.flat_views, self._frame, self._adjusted, ends
+        )
+        if groups is None:
+            return None
+        times, flats = groups
+        times = times * self.shape[0] if self.options.flat_views is None else times
+        views = np.arange(self.shape[0]) + 0.5
+        weights = np.stack([np.interp(views, times, each) for each in np.eye(len(times))], axis=1)
+        return weights.astype(np.float32), flats
+
+    @cached_property
+    def _kept(self) -> range:
+        """The rows that are used, and those that levelling a tilted axis takes."""
+        spare = 16 + self.shape[2] // 32
+        return range(max(0, self.used.start - spare), min(self.shape[1], self.used.stop + spare))
+
+    @cached_property
     def _by_row(self) -> Any:
-        data = self._data
+        data, window = self._data, slice(self._kept.start, self._kept.stop)
+        shape = self.shape[0], len(self._kept), self.shape[2]
         in_memory = isinstance(data, np.ndarray) and not isinstance(data, np.memmap)
-        if in_memory or np.prod(self.shape) * data.dtype.itemsize <= _MOST_BYTES_IN_MEMORY:
-            return np.asarray(data[:]).swapaxes(0, 1)
-        return reordered(lambda views: data[views], self.shape, data.dtype, [1, 0, 2])
+        if in_memory or np.prod(shape) * data.dtype.itemsize <= _MOST_BYTES_IN_MEMORY:
+            return np.asarray(data[:, window]).swapaxes(0, 1)
+        return reordered(lambda views: data[views, window], shape, data.dtype, [1, 0, 2])

@@ -1,28 +1,19 @@
-"""From a sinogram as it was saved to line integrals in a known geometry."""
+"""From a sinogram as it was saved to clean line integrals in a known geometry."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from sinospect.arrays import Floats
-from sinospect.scans import checks
-from sinospect.scans.blemishes import remove_blemishes
-from sinospect.scans.center import find_center
 from sinospect.scans.options import Values
-from sinospect.scans.values import Levels, guess_values, to_integrals
+from sinospect.scans.stripes import remove_stripes
+from sinospect.scans.values import to_integrals
+from sinospect.scans.zingers import remove_zingers
 from sinospect.tomography.backprojection import fbp
 from sinospect.tomography.fan import FanBeam, to_parallel
 from sinospect.tomography.geometry import Geometry, Grid, ParallelBeam
-from sinospect.tomography.rebinning import fold
-
-
-@dataclass(frozen=True, kw_only=True)
-class Setup:
-    """What all the rows of a scan share."""
-
-    geometry: Geometry
-    values: Values
+from sinospect.tomography.rebinning import fold, is_offset
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -31,8 +22,7 @@ class Scan:
 
     integrals: Floats
     geometry: Geometry
-    values: Values
-    mended: dict[str, int]
+    mended: dict[str, int] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         return f"Scan({self.geometry})"
@@ -62,33 +52,35 @@ class Scan:
 
 def slice_grid(geometry: Geometry) -> Grid:
     """Return a pixel for each detector column, or more if the axis is far off the middle."""
-    offset = 2 * geometry.reach > 1.25 * geometry.columns
-    size = int(2 * geometry.reach) + 1 if offset else geometry.columns
+    size = int(2 * geometry.reach) + 1 if is_offset(geometry) else geometry.columns
     return Grid.centred(size, size)
 
 
-def prepare(sinogram: np.ndarray, setup: Setup, checked: bool = False) -> Scan:
-    """Clean a sinogram (views, columns)."""
-    geometry = setup.geometry
-    integrals, filled = to_integrals(sinogram, setup.values, Levels.of(sinogram))
-    step = np.median(np.abs(np.diff(geometry.angles_rad)))
-    integrals, outliers, stripes = remove_blemishes(integrals, geometry.reach * min(step, 0.5))
-    mended = {"pixels_filled": filled, "outliers_removed": outliers, "stripes_removed": stripes}
-    return Scan(integrals=integrals, geometry=geometry, values=setup.values, mended=mended)
+def read_row(sinogram: np.ndarray, geometry: Geometry, values: Values, air: float) -> Scan:
+    """Return a sinogram as line integrals without missing pixels or zingers, but with stripes."""
+    integrals, filled = to_integrals(sinogram, values, air)
+    order = _order(geometry)
+    step = np.median(np.abs(np.diff(geometry.angles_rad[order])))
+    views = integrals[order]
+    outliers = remove_zingers(views, geometry.reach * min(step, 0.5))
+    integrals[order] = views
+    mended = {"pixels_filled": filled, "outliers_removed": outliers}
+    return Scan(integrals=integrals, geometry=geometry, mended=mended)
 
 
-def settle(
-    sinogram: np.ndarray, geometry: Geometry, values: Values | None, centred: bool, checked: bool
-) -> Scan:
-    """Clean a sinogram, and find its kind of values and, unless it is `centred`, its centre."""
-    if checked:
-        checks.check_variation(sinogram)
-    values = values or guess_values(Levels.of(sinogram))
-    scan = prepare(sinogram, Setup(geometry=geometry, values=values))
-    if checked:
-        checks.check_turn(scan.integrals, geometry.angles_rad)
-    # Rebinning a fan needs the centre, but only roughly.
-    for _ in range(0 if centred else 3 if isinstance(geometry, FanBeam) else 1):
-        center = find_center(scan.parallel, scan.parallel_geometry)
-        scan = replace(scan, geometry=replace(geometry, center=center))
-    return scan
+def without_stripes(scan: Scan, geometry: Geometry, center: float | None) -> Scan:
+    """Return a scan in `geometry`, with its stripes removed as `remove_stripes` does."""
+    integrals, order = scan.integrals.copy(), _order(geometry)
+    views = integrals[order]
+    stripes = remove_stripes(views, center, float(np.ptp(geometry.angles_rad)))
+    integrals[order] = views
+    mended = scan.mended | {"stripes_removed": stripes}
+    return Scan(integrals=integrals, geometry=geometry, mended=mended)
+
+
+def _order(geometry: Geometry) -> slice | np.ndarray:
+    """Return the views in the order in which traces run through them."""
+    steps = np.diff(geometry.angles_rad)
+    if ((steps >= 0).all() or (steps <= 0).all()) and np.abs(steps).mean() < 1:
+        return slice(None)
+    return np.argsort(geometry.angles_rad % (2 * np.pi), kind="stable")

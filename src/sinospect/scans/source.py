@@ -67,16 +67,23 @@ class Source(_Flags):  # type: ignore[misc]
                 if not fields[name]:
                     raise InputError(f"--{name} {pattern!r} matches no file; check it")
         recording = open_scan(path, [file for files in fields.values() for file in files])
-        data = _swap_first_axes(recording.data) if self.transpose else recording.data
+        data, notes = recording.data, recording.notes
+        listed = recording.options.get("angles") if self._angles is None else None
+        if self.transpose:
+            data = _swap_first_axes(data)
+        elif listed is not None and data.shape[0] != np.size(listed) == data.shape[1]:
+            data = _swap_first_axes(data)
+            notes += ("the views are the second axis, as the file's angles fit only that",)
         check_scan(data, self.horizontal_axis or recording.options.get("horizontal_axis", False))
         options = {name: value for name, value in recording.options.items() if value is not None}
         options |= self._given | {name: open_frames(files, name) for name, files in fields.items()}
-        options.pop("flat_views", None)
+        if self.flats:
+            options.pop("flat_views", None)
         if self._angles is not None:
             options["angles"] = recording.angles_of(self._angles, data.shape[0])
         if "angles" not in options:
             raise InputError("the file gives no angles; add --angles START:STOP, such as 0:180")
-        return replace(recording, data=data, options=options)
+        return replace(recording, data=data, options=options, notes=notes)
 
 
 def _swap_first_axes(data: Any) -> Any:

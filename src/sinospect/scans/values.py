@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from sinospect.arrays import Floats
@@ -28,9 +29,7 @@ class Levels:
 
     @classmethod
     def of(cls, sinogram: np.ndarray) -> "Levels":
-        views = sinogram[:: max(1, len(sinogram) // 32)].astype(np.float64)
-        if not np.isfinite(views).all():
-            views = fill_gaps(views, ~np.isfinite(views))
+        views = _some_views(sinogram)
         # A median of three columns keeps a dead or hot pixel from setting any level.
         left, middle, right = views[:, :-2], views[:, 1:-1], views[:, 2:]
         views = np.clip(middle, np.minimum(left, right), np.maximum(left, right))
@@ -68,6 +67,46 @@ class Levels:
         return float(heights[unrest.argmin()]) if unrest.max() > 2 * unrest.min() else 0.5
 
 
+def _some_views(sinogram: np.ndarray) -> Floats:
+    """Return about 32 views, without missing values or bright zingers."""
+    chosen = np.arange(0, len(sinogram), max(1, len(sinogram) // 32))
+    near = np.concatenate([chosen, *(np.abs(chosen + step) % len(sinogram) for step in (-3, 3))])
+    views = sinogram[near].astype(np.float64)
+    if not np.isfinite(views).all():
+        views = fill_gaps(views, ~np.isfinite(views))
+    views, before, after = np.split(views, 3)
+    # What lies far beyond all that lasts for a few views is a zinger.
+    lasting = np.clip(views, np.minimum(before, after), np.maximum(before, after))
+    ranked = np.sort(lasting, axis=None)
+    low, high = ranked[[ranked.size // 100, -1 - ranked.size // 100]]
+    wild = np.abs(views - (low + high) / 2) > 0.6 * (high - low)
+    if high - low > 4 * np.median(np.abs(views - before)):  # or else the part is a thin wire
+        views[wild] = lasting[wild]
+    return views
+
+
+def check_values(levels: Levels, given: Values) -> None:
+    """Refuse values that clearly are of the other kind."""
+    try:
+        found = guess_values(levels)
+    except InputError:
+        return
+    air, span = levels.air(found), levels.high - levels.low
+    noise = np.median(np.abs(np.diff(levels.views, 2)))
+    if found == given or air is None or span < 20 * noise:
+        return
+    if found == "integrals" and abs(air) < 0.02 * span and levels.high < 20:
+        raise InputError(
+            "the views end at 0 and rise behind the part, as line integrals do and counts do "
+            "not; leave out --values counts, and any flats"
+        )
+    if found == "counts" and levels.low >= 0 and span > 0.1 * air and levels.ends.std() < span / 20:
+        raise InputError(
+            "the views are highest in air and fall behind the part, as counts do and line "
+            "integrals do not; leave out --values integrals"
+        )
+
+
 def guess_values(levels: Levels) -> Values:
     """Air is the brightest thing in counts and the darkest in line integrals."""
     span = levels.high - levels.low
@@ -102,16 +141,44 @@ def _shadowed(levels: Levels) -> bool:
     return all(sides)
 
 
-def to_integrals(sinogram: np.ndarray, values: Values, levels: Levels) -> tuple[Floats, int]:
-    """Return line integrals that are 0 in air, and how many pixels had to be filled in."""
-    air = levels.air(values)
+def _steadied_logarithm(transmission: Floats) -> Floats:
+    """Return -log of counts so low that noise takes some to 0 or below, without its bias.
+
+    Where the noise is a good part of the level, the logarithm is expanded about a local mean.
+    """
+    known = np.isfinite(transmission)
+    known &= (transmission > 0).any(axis=0)
+    values = np.where(known, transmission, np.float32(0))
+    weight = cv2.blur(known.astype(np.float32), (5, 7))
+    mean = cv2.blur(values, (5, 7)) / weight
+    bends = np.abs(cv2.Sobel(values, -1, 0, 2, ksize=1))
+    noise = cv2.blur(cv2.medianBlur(bends, 5), (9, 9)) / 1.65
+    mean = np.maximum(mean, noise / 4)
+    faint = known & (mean < 5 * noise)
+    starved = known & (mean <= 0)
+    least = np.min(transmission, where=transmission > 0, initial=1) / 4
+    steady = np.where(starved, -np.log(least), 1 - np.log(mean) - transmission / mean)
+    return np.where(faint | starved, steady, -np.log(transmission)).astype(np.float32)
+
+
+def to_integrals(sinogram: np.ndarray, values: Values, air: float) -> tuple[Floats, int]:
+    """Return line integrals that are 0 in `air`, and how many pixels had to be filled in."""
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        if values == "counts":
-            if levels.high <= 0:
-                raise InputError(f"counts cannot be negative or all zero; {_ASK}")
-            integrals = np.log(np.asarray((air or levels.high) / sinogram, dtype=np.float32))
+        if values == "integrals":
+            integrals = np.asarray(sinogram - air, dtype=np.float32, order="C")
+        elif air <= 0:
+            raise InputError(f"counts cannot be negative or all zero; {_ASK}")
         else:
-            integrals = np.asarray(sinogram - (air or 0.0), dtype=np.float32)
+            transmission = np.multiply(sinogram, 1 / air, dtype=np.float32, order="C")
+            dark = transmission <= 0
+            dark[dark.all(axis=1)] = False
+            if np.count_nonzero(dark) > dark.size / 5000 + len(dark) * dark.all(axis=0).sum():
+                transmission[(transmission <= 0).all(axis=1)] = np.nan
+                integrals = _steadied_logarithm(transmission)
+            else:
+                integrals = np.negative(np.log(transmission, out=transmission), out=transmission)
+    if np.isfinite(integrals.sum()):
+        return integrals, 0
     missing = ~np.isfinite(integrals)
     count = int(np.count_nonzero(missing))
     if count > missing.size / 2:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from sinospect.arrays import Floats, Ints
-from sinospect.tomography.geometry import ParallelBeam
+from sinospect.tomography.geometry import Geometry, ParallelBeam, usual_step
 
 _SEAM_PX = 16.0
 
@@ -21,6 +21,8 @@ def fold(
     new view is the mean of those in its bin that lie within a window of `window_rad`.
     The sinogram may have leading axes.
     """
+    if is_offset(geometry):
+        sinogram, geometry = _with_opposites(sinogram, geometry)
     start = geometry.start_rad
     turns = np.floor((geometry.angles_rad - start) / np.pi + 1e-7)
     offsets = geometry.angles_rad - start - turns * np.pi
@@ -60,6 +62,43 @@ def fold(
     return total, folded
 
 
+def is_offset(geometry: Geometry) -> bool:
+    """Say whether the axis is so far off the detector's middle that one side sees much more."""
+    return 2 * geometry.reach > 1.25 * geometry.columns
+
+
+def _with_opposites(sinogram: Floats, geometry: ParallelBeam) -> tuple[Floats, ParallelBeam]:
+    """Interpolate the view opposite each one that has none, where the scan passes that angle."""
+    angles = geometry.angles_rad % (2 * np.pi)
+    paired, before, after, share = opposite_views(angles)
+    lacking = (share > 1e-4) & (share < 1 - 1e-4)
+    if not lacking.any():
+        return sinogram, geometry
+    weight = share[lacking, None].astype(np.float32)
+    added = (
+        sinogram[..., before[lacking], :] * (1 - weight) + sinogram[..., after[lacking], :] * weight
+    )
+    angles = np.append(geometry.angles_rad, geometry.angles_rad[paired[lacking]] + np.pi)
+    return np.concatenate([sinogram, added], axis=-2), replace(geometry, angles_rad=angles)
+
+
+def opposite_views(angles_rad: Floats) -> tuple[Ints, Ints, Ints, Floats]:
+    """Return the views whose opposite angle the scan passes, and how to interpolate there.
+
+    That is the views before and after the opposite angle, and the share of the latter.
+    """
+    order = np.argsort(angles_rad % (2 * np.pi), kind="stable")
+    angles = angles_rad[order] % (2 * np.pi)
+    step = usual_step(np.diff(angles))
+    opposite = (angles + np.pi) % (2 * np.pi)
+    after = np.searchsorted(angles, opposite) % len(angles)
+    past = (opposite - angles[after - 1]) % (2 * np.pi)
+    ahead = (angles[after] - opposite) % (2 * np.pi)
+    paired = (np.minimum(past, ahead) < 1e-6) | (past + ahead < min(4 * step, np.pi / 2))
+    share = past / np.maximum(past + ahead, 1e-12)
+    return order[paired], order[after - 1][paired], order[after][paired], share[paired]
+
+
 def _binned(sinogram: Floats, views: Ints, bins: Ints, count: int) -> tuple[Floats, Floats]:
     """Return the sum of the `views` in each of `count` bins, and a column of how many they are."""
     sums = np.zeros((*sinogram.shape[:-2], count, sinogram.shape[-1]), dtype=np.float32)
@@ -78,8 +117,10 @@ def _bin_directions(
     if geometry.directions <= views:
         order = np.argsort(offsets, kind="stable")
         return np.cumsum(np.diff(offsets[order], prepend=offsets[order[0]]) > 1e-6), order
-    width = geometry.arc_rad / views
-    position = (offsets + geometry.arc_rad / geometry.directions / 2) / width
+    step = geometry.arc_rad / geometry.directions
+    span = offsets.max() + step  # more than the arc, if several wedges are missing
+    width = (span if span > 1.05 * geometry.arc_rad else geometry.arc_rad) / views
+    position = (offsets + step / 2) / width
     bins = np.minimum(position.astype(np.intp), views - 1)
     distance = np.abs(position - bins - 0.501) * width
     nearest = np.full(views, np.inf)
