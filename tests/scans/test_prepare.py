@@ -28,8 +28,9 @@ def prepare(data, angles, **options):
     ],
 )
 def test_counts_and_integrals_are_told_apart_at_any_scale(values, data):
-    scan = prepare(data, ANGLES)
-    assert scan.values == values
+    rows = prepare_scan(data, ANGLES, ScanOptions())
+    scan = rows.reference
+    assert rows.values == values
     scaled = scan.integrals * CLEAN.mean() / scan.integrals.mean()
     assert np.abs(scaled - CLEAN).mean() < 0.01
 
@@ -108,7 +109,7 @@ def test_a_thin_dense_wire_is_not_taken_for_outliers():
         (np.exp(-CLEAN.T), scenes.degrees(512), "--transpose"),
         (CLEAN, ANGLES[1:], "255 angles for 256 views"),
         (-CLEAN, ANGLES, "multiply"),
-        (scenes.integrals(DISCS, 2 * ANGLES), ANGLES, "turn by about 35"),
+        (scenes.integrals(DISCS, 1.5 * ANGLES), ANGLES, "turn by about 270"),
         (CLEAN[:80], ANGLES[:80], "--center"),
     ],
 )

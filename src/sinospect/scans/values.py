@@ -112,12 +112,13 @@ def guess_values(levels: Levels) -> Values:
     span = levels.high - levels.low
     height = levels.outer_height() if span else 0.5
     whole_numbers = not (levels.views % 1).any()
+    plentiful = levels.low > 0 and levels.high > 50
     if height > 0.55 and levels.high <= 0.1 * span:
         raise InputError(
             "the object is darker than the air and its values are negative, as in log(I / I0); "
             "multiply the sinogram by -1 to get line integrals"
         )
-    if height > 0.55 and (levels.air("counts") is not None or whole_numbers):
+    if height > 0.55 and (levels.air("counts") is not None or whole_numbers or plentiful):
         return "counts"
     if height < 0.45 and not _shadowed(levels):
         absorbances = not whole_numbers and 1.05 < levels.high < 20
@@ -139,6 +140,15 @@ def _shadowed(levels: Levels) -> bool:
         rise = int(np.count_nonzero(side[:start] > 0.1))
         sides.append(plateau > max(2 * rise, middle // 25) and start + plateau < middle)
     return all(sides)
+
+
+def _is_often_dark(transmission: Floats) -> bool:
+    """Say whether many pixels count nothing, other than in dead columns and blank views."""
+    dark = transmission <= 0
+    if np.count_nonzero(dark) < dark.size / 5000:
+        return False
+    lit = transmission > 0
+    return bool(dark[lit.any(axis=1)][:, lit.any(axis=0)].sum() > dark.size / 5000)
 
 
 def _steadied_logarithm(transmission: Floats) -> Floats:
@@ -170,10 +180,8 @@ def to_integrals(sinogram: np.ndarray, values: Values, air: float) -> tuple[Floa
             raise InputError(f"counts cannot be negative or all zero; {_ASK}")
         else:
             transmission = np.multiply(sinogram, 1 / air, dtype=np.float32, order="C")
-            dark = transmission <= 0
-            dark[dark.all(axis=1)] = False
-            if np.count_nonzero(dark) > dark.size / 5000 + len(dark) * dark.all(axis=0).sum():
-                transmission[(transmission <= 0).all(axis=1)] = np.nan
+            if _is_often_dark(transmission):
+                transmission[~(transmission > 0).any(axis=1)] = np.nan
                 integrals = _steadied_logarithm(transmission)
             else:
                 integrals = np.negative(np.log(transmission, out=transmission), out=transmission)
