@@ -126,6 +126,7 @@ class Bench:
     ) -> None:
         """Size the candidates on `grey`, whose blur is `width`, and record them."""
         ledger, sure = self.ledger, scores >= 0.5
+        taken = ledger.known.copy()
         if found.binning == 1 and sure.any():
             ledger.account_for(found.chosen(sure), width, background)
         wide = (found.binning > 1) | is_resolved(found, width) & (background is None)
@@ -139,9 +140,7 @@ class Bench:
                 behind = background
                 if behind is None:
                     behind = ledger.cleaned if is_sure else without_thin(grey)
-                filling = by_attenuation(
-                    some, self._raw, grey, behind, ledger.filled, width, self._loss
-                )
+                filling = by_attenuation(some, self._raw, grey, behind, taken, width, self._loss)
             if is_sure:
                 ledger.enter(some, filling, scores[which], self.is_crack(some))
             else:

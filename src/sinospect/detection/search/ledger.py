@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from sinospect.arrays import Floats, Ints, Mask
 from sinospect.defects.region import Region
-from sinospect.defects.stacking import joined
+from sinospect.detection.search.cracks import whole_cracks
 from sinospect.detection.search.filters import binned
 from sinospect.detection.search.groups import Groups
 from sinospect.detection.search.profiles import Candidates
@@ -29,7 +29,6 @@ class Ledger:
     def __init__(self, grey: Floats) -> None:
         self.cleaned = grey.copy()
         self.known, self.numbers = np.zeros(grey.shape, bool), np.zeros(grey.shape, np.int32)
-        self.filled = np.zeros(grey.shape, bool)
         self.regions: list[Region] = []
         self._sizes = np.zeros(1)  # negative for voids
         self.doubtful: list[Region] = []
@@ -52,14 +51,13 @@ class Ledger:
 
     def account_for(self, found: Candidates, blur: float, background: Floats | None) -> None:
         """Mark unbinned defects, and fill in the small ones from `background` or their outer grey."""
-        groups, own, near = found.groups.grown(min(2 * blur + 0.2, 4))
+        groups, _, near = found.groups.grown(min(2 * blur + 0.2, 4))
         small = (found.half_widths <= _WIDEST_FILLED_PX)[groups.owners]
         self.known.put(groups.voxels[near | small], True)
         filled = groups.voxels[small]
         greys = found.outer[groups.owners[small]] if background is None else background.take(filled)
         self.cleaned.put(filled, greys)
         del self._cleaned[1:]
-        self.filled.put(groups.voxels[own & (near | small)], True)
 
     def enter(self, found: Candidates, filling: Filling, scores: Floats, cracks: Mask) -> None:
         """Add defects. Each of the `cracks` takes in whatever of its kind lies just beside it."""
@@ -83,11 +81,9 @@ class Ledger:
             pairs = np.array([about.owners + first, self.numbers.take(about.voxels)])
             self._touching.append(pairs[:, (pairs[1] > 0) & (pairs[0] != pairs[1])] - 1)
 
-    def all_regions(self) -> list[Region]:
-        pairs = np.concatenate([np.zeros((2, 0), int), *self._touching], axis=1)
-        voids = np.array([region.kind == "void" for region in self.regions], bool)
-        alike = (voids[pairs[0]] == voids[pairs[1]]) & self._cracks[pairs].any(axis=0)
-        return joined(self.regions, pairs[:, alike])[0] + self.doubtful
+    def all_regions(self, grey: Floats, air: Mask) -> list[Region]:
+        touching = np.concatenate([np.zeros((2, 0), int), *self._touching], axis=1)
+        return whole_cracks(self.regions, self._cracks, touching, grey, air) + self.doubtful
 
 
 def repeats(groups: Groups, sizes: Floats, others: Floats) -> Mask:

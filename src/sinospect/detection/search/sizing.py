@@ -103,19 +103,22 @@ def by_attenuation(
     """Size what is thinner than the blur by the attenuation that it takes away or adds.
 
     A void counts as empty unless it is too wide for that. `loss` is the `hardening_loss`,
-    and `taken` marks the defects.
+    and no voxel counts twice, or if it is `taken`.
     """
     groups, own, _ = found.groups.grown(min(2 * blur + 0.2, 4))
-    counted = own | ~taken.take(groups.voxels)
-    groups, own = groups.kept(counted), own[counted]
+    order = np.argsort(~own, kind="stable")
+    counted = np.zeros(len(own), bool)
+    counted[order[np.unique(groups.voxels[order], return_index=True)[1]]] = True
+    fresh = counted & ~taken.take(groups.voxels)
+    groups, own, fresh = groups.kept(fresh | own), own[fresh | own], fresh[fresh | own]
     signs, behind = found.signs[groups.owners], background.take(groups.voxels)
     seen = np.maximum(signs * (grey.take(groups.voxels) - behind), 0)
     peak = np.maximum.reduceat(seen * own, groups.starts[:-1]) + 1e-30
     # A crack keeps its faint tips.
     within = own & (seen >= (np.where(found.is_long, 0.15, 0.52) * peak)[groups.owners])
     within |= own & (groups.sums(within) == 0)[groups.owners]
-    mass = groups.sums(signs * (raw.take(groups.voxels) - behind))
-    mass = np.maximum(mass, groups.sums(seen * own))
+    mass = groups.sums(fresh * signs * (raw.take(groups.voxels) - behind))
+    mass = np.maximum(mass, groups.sums(seen * own * np.where(fresh, 1, 0.3)))
     host = np.maximum((1 - loss) * groups.sums(behind * own) / found.groups.sizes, peak)
 
     # A ball of this mass and peak has one contrast, as blur leaves it a known share of that.

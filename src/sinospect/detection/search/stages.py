@@ -76,7 +76,8 @@ def search(
         _contours(bench, index)
     if "faint" in stages:
         _faint(bench)
-    regions = [region for region in bench.ledger.all_regions() if region.score >= min_score]
+    regions = bench.ledger.all_regions(pyramid.layers[0].grey, pyramid.air)
+    regions = [region for region in regions if region.score >= min_score]
     return Searched(
         regions=regions,
         cut_cavities=_cut(pyramid.cavities),
