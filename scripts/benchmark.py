@@ -12,13 +12,18 @@ from pathlib import Path
 
 import numpy as np
 import tifffile
-from benchmarks import experiments, images, sinograms, volumes
+from benchmarks import cones, experiments, images, sinograms, volumes
 from benchmarks.timing import PEERS, command, once, python, seconds
 
 from sinospect.report.study import markdown_table
 
-FEATURES = sinograms.FEATURES | volumes.FEATURES | images.FEATURES | experiments.FEATURES
-MOST_GROWTH, MOST_FOR_HELP, MOST_OVER_TORCH = 12, 0.5, 1.5
+FEATURES = {
+    name: feature
+    for module in (sinograms, cones, volumes, images, experiments)
+    for name, feature in module.FEATURES.items()
+}
+STEPS = ("simulate", "train", "evaluate", "run")
+MOST_GROWTH, MOST_FOR_HELP = 12, 0.5
 
 
 @dataclass
@@ -37,11 +42,12 @@ def measure(job, folder, cache, small):
     """The small job comes first, and warms everything up."""
     times, extra = Times(job.input), [] if job.given is None else [job.given]
     if job.function:
-        arrays = [tifffile.imread(file) for file in job.files]
         times.function = seconds(job.function, warm_up=small)
+    if job.function and job.peer:
+        arrays = [tifffile.imread(file) for file in job.files]
         times.peer = seconds(lambda: [job.peer(array, *extra) for array in arrays], warm_up=small)
     if job.line:
-        output = ["-o", folder / "out"] if job.files and job.line[0] != "simulate" else None
+        output = ["-o", folder / "out"] if job.line[0] not in STEPS else None
         line = [*job.line, *(output or [f"output_dir={folder / 'out'}"]), "--overwrite"]
         run = partial(command, *line, NUMBA_CACHE_DIR=str(cache))
         times.first = once(run) if small else None
@@ -100,29 +106,27 @@ def growth(results):
         }
 
 
-def start_up():
-    """Time importing torch, a first `detect` and a later one, in turn, as the machine drifts."""
-    rounds = []
-    for _ in range(5):
-        with tempfile.TemporaryDirectory() as scratch:
-            line = *FEATURES["detect"].job(Path(scratch), 1).line, "-o", Path(scratch, "out")
-            detect = partial(command, *line, "--overwrite", NUMBA_CACHE_DIR=scratch)
-            rounds.append([once(partial(python, "-c", "import torch")), once(detect), once(detect)])
-    return np.median(rounds, axis=0)
-
-
 def other_floors(results):
     yield "`--help` (s)", shown(seconds(partial(command, "--help")), ".2f", most=MOST_FOR_HELP)
-    if "detect" in results:
-        torch, first, later = start_up()
-        yield "`import torch` (s)", shown(torch, ".2f")
-        for words, time in (("One sinogram through `detect`", later), ("The first", first)):
-            yield f"{words}, less that (s)", shown(time - torch, ".2f", -np.inf, MOST_OVER_TORCH)
     if "detect-batch" in results:
         small, large = results["detect-batch"]
         further, peer = (large.command - small.command) / 108, large.peer / 120
         yield "Each further scan of a `detect` batch, file to table (ms)", f"{1e3 * further:.1f}"
         yield "× Algotom's FBP alone", shown(peer / further, ".1f", 5)
+    if "detect-cone" in results:
+        large = results["detect-cone"][1]
+        yield (
+            "`detect` of 360 × 256², file to table, × RTK's FDK alone",
+            shown(large.peer / large.command, ".1f", 5),
+        )
+        if "reference-cone" in results:
+            few, many = results["reference-cone"]
+            further = (many.command - few.command) / 18
+            yield (
+                "Each further part against a cone-beam reference, file to table (s)",
+                f"{further:.2f}",
+            )
+            yield "× RTK's FDK of 360 × 256²", shown(large.peer / further, ".1f", 10)
 
 
 def main():

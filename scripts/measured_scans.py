@@ -1,89 +1,138 @@
-"""Score the packaged model on measured public scans, and print a Markdown table.
+"""Score `detect` on measured public scans, and print Markdown tables.
 
 python scripts/measured_scans.py DIR, where DIR is laid out as docs/development.md describes.
 """
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from scipy import ndimage
 from skimage.measure import label, regionprops
 
 import sinospect
 from sinospect.defects.shapes import Ellipse
 from sinospect.evaluation.matching import distance, match
-from sinospect.scans.flats import mean_frame, transmission
+from sinospect.report.study import markdown_table
 from sinospect.scans.source import Source
+from sinospect.simulation.solids import Solid, project_solids
+
+BUBBLE_PX = 2.5
+"""The acrylic holds a few real bubbles under this radius, which the organisers' masks leave out."""
 
 
-def holes(mask_file):
-    """Return the holes in the organisers' mask, whose pixel is one px."""
-    acrylic = np.asarray(Image.open(mask_file).convert("L")) > 0
-    found = []
-    for region in regionprops(label(~acrylic, connectivity=1)):
-        if region.bbox[0] > 0:  # the air starts at the top
-            (row, column), radius = region.centroid, np.sqrt(region.area / np.pi)
-            found.append(Ellipse(column - 255.5, 255.5 - row, radius, radius).measure("void"))
-    return found
+def acrylic_of(scan):
+    """Return the organisers' mask, whose pixel is one px."""
+    return np.asarray(Image.open(str(scan).replace("full.mat", "mask.png")).convert("L")) > 0
 
 
-def helsinki(folder):
-    """Return the numbers of holes and of calls, and each pair's distance in px."""
-    true = calls = 0
-    errors = []
+def disc(x, y, radius, kind="void"):
+    return Ellipse(x, y, radius, radius).measure(kind)
+
+
+def holes(acrylic):
+    return [
+        disc(each.centroid[1] - 255.5, 255.5 - each.centroid[0], np.sqrt(each.area / np.pi))
+        for each in regionprops(label(~acrylic, connectivity=1))
+        if each.bbox[0] > 0  # the air starts at the top
+    ]
+
+
+def chords(discs, geometry):
+    """Return each ray's length within some discs, which are upright cylinders."""
+    solids = [Solid("cylinder", (d.x_px, d.y_px, 0), (d.radius_px, d.radius_px, 99)) for d in discs]
+    return project_solids([(solid, 1) for solid in solids], geometry, 1)[:, 0]
+
+
+def unmatched(truth, found):
+    paired = dict(match(truth, found)).values()
+    return [each for k, each in enumerate(found) if k not in paired]
+
+
+def helsinki(folder, pores=0, seed=20_273):
+    """Return the true defects, each pair's distance, and the calls that match neither.
+
+    `pores` of 1.2 to 2.5 px are planted in each disc. Its own bubbles then count for nothing.
+    """
+    rng, true, errors, others = np.random.default_rng(seed), 0, [], []
     for path in sorted(folder.glob("*_full.mat")):
-        recording = Source().open(path)
-        found = sinospect.detect(recording.data, **recording.options).defects
-        truth = holes(path.with_name(path.name.replace("full.mat", "mask.png")))
+        recording, acrylic = Source().open(path), acrylic_of(path)
+        truth, result = holes(acrylic), sinospect.detect(recording.data, **recording.options)
+        found = result.defects
+        if pores:
+            bubbles = [each for each in unmatched(truth, found) if is_bubble(each)]
+            spots, planted = np.argwhere(ndimage.distance_transform_edt(acrylic) > 6), []
+            while len(planted) < pores:
+                row, column = rng.choice(spots) + rng.uniform(-0.5, 0.5, 2)
+                pore = disc(column - 255.5, 255.5 - row, rng.uniform(1.2, 2.5))
+                planted += [pore] * all(distance(pore, each) > 10 for each in planted + bubbles)
+            level = np.median(result.slices[0][result.findings.part[0]])
+            lack = ndimage.gaussian_filter1d(chords(planted, result.prepared.geometry), 0.7)
+            found = sinospect.detect(recording.data - level * lack, **recording.options).defects
+            truth, found = truth + planted, unmatched(bubbles, found)
         errors += [distance(truth[i], found[j]) for i, j in match(truth, found)]
-        true, calls = true + len(truth), calls + len(found)
-    return true, calls, errors
+        true, others = true + len(truth), others + unmatched(truth, found)
+    return true, errors, others
+
+
+def is_bubble(defect):
+    return defect.kind == "void" and defect.radius_px < BUBBLE_PX
 
 
 def tooth(path, trials, seed=20_270):
-    """Add discs of 2 to 5 times the tooth's attenuation. Return each error, and the new calls."""
+    """Add discs of 2 to 5 times the tooth's attenuation, clear of its cracks.
+
+    Return each disc's error, and by how many calls the other defects differ from those without it.
+    """
     recording = Source().open(path)
-    frame, angles = recording.data.shape[1:], recording.options["angles"]
-    flat, dark = (
-        mean_frame(recording.options[name], frame, name)[0] for name in ("flats", "darks")
-    )
-    sinogram = -np.log(transmission(recording.data[:, 0], flat, dark))
+    scan = sinospect.detect(recording.data, **recording.options).prepared
+    sinogram, angles = scan.integrals()[:, 0], recording.options["angles"]
     plain = sinospect.detect(sinogram, angles)
-    geometry = plain.rows.reference.geometry
-    image = sinospect.fbp(sinogram, geometry, blur=2)
+    image, labels = plain.slices[0], plain.labels[0]
     level = np.median(image[image > 0.3 * image.max()])
-    spots = np.argwhere(image > 0.5 * level)[:, ::-1] * (1, -1) + np.array([-319.5, 319.5])
-    rng, errors, new_calls = np.random.default_rng(seed), [], []
+    room = ndimage.distance_transform_edt(plain.findings.part[0] & (labels == 0))
+    rng, errors, changes = np.random.default_rng(seed), [], []
     for _ in range(trials):
-        disc, added = Ellipse(*rng.choice(spots), *[rng.uniform(5, 12)] * 2), sinogram.copy()
-        disc.add_chords(added, geometry, level * rng.uniform(2, 5))
-        found, truth = sinospect.detect(added, angles).defects, disc.measure("inclusion")
+        radius = rng.uniform(5, 12)
+        spot = scan.grid.to_points(rng.choice(np.argwhere(room > radius + 3))[::-1])
+        truth = disc(*spot, radius, "inclusion")
+        added = level * rng.uniform(2, 5) * chords([truth], plain.prepared.geometry)
+        found = sinospect.detect(sinogram + added, angles).defects
         pairs = match([truth], found)
         errors.append(distance(truth, found[pairs[0][1]]) if pairs else np.inf)
-        new_calls.append(len(found) - len(pairs) - len(match(plain.defects, found)))
-    return errors, new_calls
+        # A crack is the same if its centre has moved by under a quarter of its length.
+        before = [replace(each, radius_px=each.extent_px / 2) for each in plain.defects]
+        same = len(match(before, found))
+        changes.append(len(found) - len(pairs) + len(before) - 2 * same)
+    return errors, changes
+
+
+def row(name, true, errors, others):
+    return {
+        "Scans": name,
+        "Found": f"{len(errors)} of {true}",
+        "Other calls": others,
+        "Position error (px), mean and worst": f"{np.mean(errors):.2f}, {max(errors):.2f}",
+    }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, metavar="DIR")
     scans = parser.parse_args().folder / "sinograms"
-    true, calls, errors = helsinki(scans / "htc2022")
-    print(
-        "| Scans | Found | False calls | Position error (px), mean and worst |\n|---|---|---|---|"
+    true, errors, others = helsinki(scans / "htc2022")
+    bubbles = sum(map(is_bubble, others))
+    rows = [row("Helsinki discs", true, errors, f"{bubbles} bubbles, {len(others) - bubbles} more")]
+    true, errors, others = helsinki(scans / "htc2022", pores=12)
+    rows.append(row("The same with planted pores", true, errors, str(len(others))))
+    errors, changes = tooth(scans / "tooth" / "tooth.h5", trials=100)
+    changed = (
+        f"differ in {np.count_nonzero(changes)} scans; by over one in {sum(n > 1 for n in changes)}"
     )
-    print(
-        f"| Helsinki discs | {len(errors)} of {true} | {calls - len(errors)} | "
-        f"{np.mean(errors):.2f}, {max(errors):.2f} |"
-    )
-    errors, new_calls = tooth(scans / "tooth" / "tooth.h5", trials=100)
-    found = [error for error in errors if np.isfinite(error)]
-    over_one = sum(count > 1 for count in new_calls)
-    print(
-        f"| A disc added to the tooth | {len(found)} of {len(errors)} | {sum(new_calls)} new; "
-        f"over one in {over_one} scans | {np.mean(found):.2f}, {max(found):.2f} |"
-    )
+    rows.append(row("A disc added to the tooth", 100, [e for e in errors if e < np.inf], changed))
+    print(markdown_table(rows))
 
 
 if __name__ == "__main__":

@@ -21,6 +21,26 @@ def algotom_fbp(scan):
     )
 
 
+def rtk_fdk(counts, given):
+    """A full turn on a centred detector, given the source's distance from the axis in px."""
+    import itk
+    from itk import RTK
+
+    (views, rows, columns), (source,) = counts.shape, map(float, given)
+    orbit, kind = RTK.ThreeDCircularProjectionGeometry.New(), itk.Image[itk.F, 3]
+    for view in range(views):
+        orbit.AddProjection(source, source, 360 * view / views)
+    stack = itk.image_from_array(np.log(counts.max() / counts.astype(np.float32)))
+    stack.SetOrigin([(1 - columns) / 2, (1 - rows) / 2, 0])
+    volume = itk.image_from_array(np.zeros((columns, rows, columns), np.float32))
+    volume.SetOrigin([(1 - columns) / 2, (1 - rows) / 2, (1 - columns) / 2])
+    fdk = RTK.FDKConeBeamReconstructionFilter[kind].New(Geometry=orbit)
+    fdk.SetInput(0, volume)
+    fdk.SetInput(1, stack)
+    fdk.Update()
+    return itk.array_from_image(fdk.GetOutput()).swapaxes(0, 1)
+
+
 def astra_projection(slices):
     import astra
 

@@ -5,7 +5,9 @@ from benchmarks import peers
 from benchmarks.timing import SEED, Feature, Job, saved
 
 import sinospect
+from sinospect.simulation.castings import Castings
 from sinospect.simulation.parts import PlainParts, VariedParts
+from sinospect.simulation.solid_castings import SolidCastings
 
 
 def parts(count, size=512):
@@ -25,7 +27,7 @@ def scan_job(name, folder, scans, words):
     def function():
         for scan in scans:
             result = getattr(sinospect, name)(scan, angles, center=center, values="integrals")
-            np.asarray(getattr(result, "slices", ()))
+            np.asarray(result.defects if name == "detect" else result.slices)
 
     line = [name, *files, "--angles", "0:180", "--center", center, "--values", "integrals"]
     return Job(input=words, function=function, line=line, peer=peers.algotom_fbp, files=files)
@@ -42,10 +44,34 @@ def sinogram(name):
 def volume(name):
     def job(folder, times):
         rows = 6 * times
-        projections = np.stack(parts(rows), axis=1)
+        castings = SolidCastings(kinds=["ordinary"], hosts=["rod"], defects=(times, times))
+        geometry = sinospect.ParallelBeam.evenly(512, 512)
+        projections = castings(np.random.default_rng(SEED), geometry, max(rows, 24)).projections
+        projections = projections[:, (projections.shape[1] - rows) // 2 :][:, :rows]
         return scan_job(name, folder, [projections], f"{rows} rows of 512²")
 
     return job
+
+
+def crowded(folder, times):
+    """Ten times the pores, in a slice of the same size."""
+    pores = Castings(
+        kinds=["tiny"], hosts=["plain"], instrument="plain", defects=(200 * times,) * 2
+    )
+    scan = pores(np.random.default_rng(SEED), sinospect.ParallelBeam.evenly(512, 512)).sinogram
+    return scan_job("detect", folder, [scan], f"{200 * times:,} pores in 512²")
+
+
+def short_arc(folder, times):
+    size = round(512 * times**0.5)
+    geometry = sinospect.ParallelBeam.evenly(size // 2, size, 90)
+    scan = PlainParts(defects=(4, 4))(np.random.default_rng(SEED), geometry).sinogram
+    angles, center = np.rad2deg(geometry.angles_rad), geometry.center
+    return Job(
+        input=f"90° of {size} columns",
+        function=lambda: sinospect.detect(scan, angles, center=center).defects,
+        line=["detect", *saved(folder, [scan]), "--angles", "0:90", "--center", center],
+    )
 
 
 def batch(folder, times):
@@ -67,6 +93,8 @@ FEATURES = {
     "detect": Feature(sinogram("detect"), "Algotom FBP", floor=5),
     "detect-batch": Feature(batch, "Algotom FBP", floor=5),
     "detect-volume": Feature(volume("detect"), "Algotom FBP", floor=5),
+    "detect-crowd": Feature(crowded, "Algotom FBP"),
+    "detect-arc": Feature(short_arc),
     "fbp": Feature(fbp, "Algotom FBP", floor=2),
     "reconstruct": Feature(sinogram("reconstruct"), "Algotom FBP"),
     "reconstruct-volume": Feature(volume("reconstruct"), "Algotom FBP"),

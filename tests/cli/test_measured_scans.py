@@ -10,17 +10,18 @@ SCRIPT = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "measured_sc
 
 
 def test_the_helsinki_discs(measured):
-    true, calls, errors = SCRIPT["helsinki"](measured / "sinograms/htc2022")
+    true, errors, others = SCRIPT["helsinki"](measured / "sinograms/htc2022")
     assert true == len(errors) == 46
-    assert len(errors) / calls >= 0.95
+    false_calls = [each for each in others if not SCRIPT["is_bubble"](each)]
+    assert len(errors) / (len(errors) + len(false_calls)) >= 0.95
+    assert len(others) < 30
     assert max(errors) <= 1.5
 
 
 def test_a_dense_disc_in_the_tooth(measured):
-    errors, new_calls = SCRIPT["tooth"](measured / "sinograms/tooth/tooth.h5", trials=8, seed=1)
+    errors, changes = SCRIPT["tooth"](measured / "sinograms/tooth/tooth.h5", trials=8, seed=1)
     assert max(errors) <= 1
-    # The tooth's own cracks come and go, and now and then two at once: see docs/results.md.
-    assert sum(count <= 1 for count in new_calls) >= 7
+    assert sum(count <= 1 for count in changes) >= 7
 
 
 def test_the_neutron_bundle_with_its_flats_and_darks_in_one_folder(cli, measured):
