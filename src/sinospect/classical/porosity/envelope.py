@@ -7,10 +7,11 @@ from typing import Self
 
 import numpy as np
 from scipy import ndimage
-from scipy.spatial import ConvexHull
 
 from sinospect.arrays import Floats, Mask
+from sinospect.classical.porosity.holders import convex_hull, one_piece
 from sinospect.classical.shading import Sample, smooth, split_phases, spread
+from sinospect.errors import InputError
 from sinospect.volumes.blocks import Block, map_slabs
 from sinospect.volumes.cells import CellGrid
 from sinospect.volumes.distance import distance_to_off
@@ -27,6 +28,7 @@ class Envelope:
     """The zone of each cell. `air` is the grey value outside, or None if nothing is outside.
 
     `chord` is a typical pore's width, and `free_path` the mean way through pores, in cells.
+    The sample is `alone` if there is only air round it.
     """
 
     grid: CellGrid
@@ -34,6 +36,7 @@ class Envelope:
     air: float | None = None
     chord: float = 0.0
     free_path: float = 0.0
+    alone: bool = True
 
     @classmethod
     def whole(cls, volume: Volume) -> Self:
@@ -41,7 +44,16 @@ class Envelope:
         return cls(grid=grid, zones=np.full(grid.voxels.shape, CORE, np.uint8))
 
     @classmethod
-    def find(cls, volume: Volume, sample: Sample) -> Self:
+    def within(cls, mask: Volume) -> Self:
+        """Take the cells that a mask wholly covers."""
+        grid = CellGrid.over(mask.shape)
+        zones = np.where(grid.means(_is_marked, mask) > 0.999, CORE, OUTSIDE).astype(np.uint8)
+        if not zones.any():
+            raise InputError("the mask marks no sample; mark it with values other than 0")
+        return cls(grid=grid, zones=zones, alone=False)
+
+    @classmethod
+    def find(cls, volume: Volume, sample: Sample, piece: int | None = None) -> Self:
         """Take the material's convex hull, less the hollows that are far wider than pores."""
         whole = cls.whole(volume)
         phases = split_phases(sample)
@@ -52,17 +64,23 @@ class Envelope:
         threshold = max(phases.threshold, air + min(4 * spread(dark), 0.8 * phases.contrast))
         shares = whole.grid.means(partial(_is_material, threshold), volume)
         material = _without_specks(shares > 0.2 * median(shares[shares > 0]))
-        hull, chord = _convex_hull(material), _pore_chord(material)
-        if not _is_surrounded(shares * material, hull, chord):
+        material, others = one_piece(material, whole.grid.side, piece)
+        hull, chord = convex_hull(material), _pore_chord(material)
+        if not (others.any() or _is_surrounded(shares * material, hull, chord)):
             return whole
         inside = _without_hollows(hull, material, max(2 * chord, max(hull.shape) / 12))
-        depth = _depth(inside)
+        depth = _depth(inside & ~others)
         rim = max(min(1 + 1.5 * phases.edge_px / whole.grid.side, depth.max() / 3), 0.5)
         zones = np.digitize(depth, [0.5, rim, max(2 * rim, rim + 1)], right=True)
         entries = int(np.sum(material[..., 1:] & ~material[..., :-1]))
         free_path = float(np.sum(inside & ~material) / max(entries, 1))
         return cls(
-            grid=whole.grid, zones=zones.astype(np.uint8), air=air, chord=chord, free_path=free_path
+            grid=whole.grid,
+            zones=zones.astype(np.uint8),
+            air=air,
+            chord=chord,
+            free_path=free_path,
+            alone=not others.any(),
         )
 
     @property
@@ -108,7 +126,7 @@ class Envelope:
 
     def histogram(self, volume: Volume, everything: Histogram) -> Histogram:
         """Return the histogram of the sample, in the bins of that of `everything`."""
-        if self.air is None:
+        if (self.zones == CORE).all():
             return everything
         layer, core = sum(
             map_slabs(partial(self._count_zones, everything), volume), np.zeros((2, 1))
@@ -135,6 +153,10 @@ def _depth(inside: Mask) -> Floats:
     return distance_to_off(padded)[1:-1, 1:-1, 1:-1]
 
 
+def _is_marked(page: np.ndarray) -> Mask:
+    return page != 0
+
+
 def _is_material(threshold: float, page: np.ndarray) -> Mask:
     return smooth(page.astype(np.float32), 1.0) > threshold
 
@@ -145,25 +167,6 @@ def _without_specks(material: Mask) -> Mask:
     sizes = np.bincount(pieces.ravel())[1:]
     ordered = np.sort(sizes)
     return np.r_[False, sizes >= ordered[np.argmax(ordered.cumsum() > 0.01 * sizes.sum())]][pieces]
-
-
-def _convex_hull(material: Mask) -> Mask:
-    """Return the cells whose centres lie in the hull of the material cells' centres."""
-    z, y = np.nonzero(material.any(axis=2))
-    first, last = material[z, y].argmax(axis=1), material[z, y, ::-1].argmax(axis=1)
-    ends = np.r_[np.c_[z, y, first], np.c_[z, y, material.shape[2] - 1 - last]]
-    offsets = np.r_[np.eye(3), -np.eye(3)] / 100  # so that the hull of an image is not flat
-    facets = np.unique(ConvexHull((ends[:, None] + offsets).reshape(-1, 3)).equations, axis=0)
-    normal_z, normal_y, normal_x, distance = facets.T
-    rising = normal_x >= 0
-    slope = np.where(rising, 1, -1) * np.maximum(np.abs(normal_x), 1e-9)
-    hull, rows = np.empty_like(material), np.arange(material.shape[1])[:, None]
-    columns = np.arange(material.shape[2])
-    for plane in range(len(hull)):
-        limits = -(normal_z * plane + normal_y * rows + distance) / slope
-        low, high = limits[:, ~rising].max(axis=1), limits[:, rising].min(axis=1)
-        hull[plane] = (columns >= low[:, None]) & (columns <= high[:, None])
-    return hull
 
 
 def _pore_chord(material: Mask) -> float:

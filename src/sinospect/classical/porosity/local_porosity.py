@@ -38,10 +38,11 @@ def size_curve(shares: Floats, inside: Mask, cell_px: int) -> list[dict[str, flo
     """Return the mean and the deviation of the porosity of cubes that lie wholly inside.
 
     The sides stop at half the sample's width: larger cubes overlap too much to differ.
+    They also stop at its thickness, since no larger cube fits.
     """
     shadows = (inside.any(axis=others) for others in ((1, 2), (0, 2), (0, 1)))
     extents = [int(np.ptp(np.flatnonzero(shadow))) + 1 for shadow in shadows]
-    largest = max(1, sorted(extents)[1] // 2)
+    largest = max(1, min(sorted(extents)[1] // 2, *(each for each in extents if each > 1), 2**30))
     totals = [_summed(each) for each in (shares, inside)]
     rows = []
     for side in np.unique(np.geomspace(min(2, largest), largest, 12).round().astype(int)):
@@ -72,11 +73,11 @@ def _box_sums(summed: Floats, sides: Floats) -> Floats:
     return summed
 
 
-def representative_side(curve: list[dict[str, float]]) -> float | None:
-    """Return the least side from which the spread stays small, or None if it never does."""
+def representative_side(curve: list[dict[str, float]], porosity: float) -> float | None:
+    """Return the least side from which cubes agree with each other and with the whole sample."""
     side = None
     for row in reversed(curve):
-        if row["deviation"] > REPRESENTATIVE_SPREAD:
+        if max(row["deviation"], abs(row["mean"] - porosity)) > REPRESENTATIVE_SPREAD:
             break
         side = row["side_px"]
     return side

@@ -28,7 +28,13 @@ _HIGHEST = np.array([1, 21, 0, 0, -2, 6, 7, 2])
 _SCALES = np.array([0.02, 0.02, 0.1, 0.1, 2, 0.1, 0.2, 0.1])
 
 _MOST_TRUSTED = 3e5  # voxels: beyond this the model's own error is greater than chance
-_ONE_PHASE = "no pores stand out from the noise, so the volume is taken to be all material"
+_MOST_MISFIT = 0.025
+_ONE_PHASE = "No pores stand out from the noise, so the volume is taken to be all material."
+_MISFIT = (
+    "Pore, material and their mixtures do not describe the histogram: the fit misplaces {:.1%} "
+    "of the voxels. Look for another phase or for artefacts."
+)
+_NOT_EMPTY = "The darker phase is far brighter than the air outside, so it may be a light solid."
 
 
 def _weights(depth: float, log_spread: float, skew: float) -> Floats:
@@ -93,6 +99,14 @@ class _Mixture:
         weights = table[:-1] @ (self.observed / table.sum(axis=0))
         return float(1 - weights @ _SHARES / weights.sum())
 
+    def misplaced(self, values: Floats, voxels: float) -> float:
+        """Return the share of voxels that the fit has at other grey values, beyond chance."""
+        table = self.table(values)
+        expected, observed = np.array([table[:-1].sum(axis=0), self.observed]) @ self._smoothing
+        return float(
+            np.maximum(np.abs(expected - observed) - np.sqrt(expected / voxels), 0).sum() / 2
+        )
+
     def fit(self, start: Floats) -> Any:
         start, bounds = np.clip(start, _LOWEST, _HIGHEST), (_LOWEST, _HIGHEST)
         return least_squares(
@@ -138,11 +152,20 @@ def fit_partial_volume(histogram: Histogram, air: float | None = None) -> Estima
             porosity=0.0, interval=interval, threshold=bins.start, bins=bins, warning=_ONE_PHASE
         )
     porosity = mixture.porosity(values)
+    low, high = _interval(mixture, values, best.jac, bins.total)
+    misfit, warning = mixture.misplaced(values, bins.total), None
+    if air is not None and pore - air > 0.5 * (pore + contrast - air) and _shows_pure_pore(values):
+        low, warning = 0.0, _NOT_EMPTY
+    if misfit > _MOST_MISFIT:
+        reach = max(2 * misfit, min(porosity, 1 - porosity) / 2)
+        low, high = around(porosity, porosity - low + reach, high - porosity + reach)
+        warning = _MISFIT.format(misfit)
     mostly = np.digitize(_SHARES, [0.02, 0.98])
     names = "pore", "partial volume", "material"
     return Estimate(
         porosity=porosity,
-        interval=_interval(mixture, values, best.jac, bins.total),
+        interval=(low, high),
+        warning=warning,
         threshold=histogram.quantile(porosity),
         bins=bins,
         parts={name: table[:-1][mostly == k].sum(axis=0) for k, name in enumerate(names)}
@@ -153,6 +176,7 @@ def fit_partial_volume(histogram: Histogram, air: float | None = None) -> Estima
             "pore_noise": span * noises[0],
             "material_noise": span * noises[1],
             "blurred_share": _blurred_share(values),
+            "misfit": misfit,
         },
         levels=(pore, pore + contrast),
     )
@@ -168,6 +192,10 @@ def _starts(bins: Histogram) -> list[Floats]:
         levels = (pore - bins.start) / span, (material - pore) / span
         starts.append(np.array([*levels, -3, -3, -10, -ndtri(share), 1, 0]))
     return starts
+
+
+def _shows_pure_pore(values: Floats) -> bool:
+    return _blurred_share(values) < 0.5
 
 
 def _blurred_share(values: Floats) -> float:
