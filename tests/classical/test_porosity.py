@@ -3,8 +3,11 @@ import pytest
 from scipy import ndimage, stats
 
 import sinospect
+from sinospect.classical.porosity.partial_volume import fit_partial_volume
 from sinospect.classical.porosity.porosity import METHODS
 from sinospect.simulation.porous import PorousVolume
+from sinospect.volumes.histogram import histogram_of
+from sinospect.volumes.volume import Volume
 
 
 def volume(structure="sponge", porosity=0.3, noise=0.1, cylinder=False, size=64):
@@ -102,3 +105,74 @@ def test_the_map_and_the_curve():
     for row in result.size_curve[:5]:
         assert row["deviation"] == pytest.approx(np.sqrt(0.21 / row["side_px"] ** 3), rel=0.1)
     assert 12 <= result.representative_side_px <= 16
+
+
+def rod(solid=1.0, noise=0.05, extra=0.0):
+    """A rod with eight round pores. `extra` is added after the blur, as rings are."""
+    z, y, x = np.ogrid[:32, :96, :96]
+    inside, pores = np.broadcast_to(RADIUS < 34, (32, 96, 96)), np.zeros((32, 96, 96), bool)
+    for k in range(8):
+        middle = 47.5 + 47.5j + (8 + 2 * k) * np.exp(2.4j * k)
+        pores |= (z - 9 - 2 * k) ** 2 + np.abs(x + 1j * y - middle) ** 2 < 30
+    grey = ndimage.gaussian_filter(solid * (inside & ~pores), 1) + extra
+    return np.random.default_rng(0).normal(grey, noise), pores.sum() / inside.sum()
+
+
+RADIUS = np.hypot(*np.ogrid[-47.5:48, -47.5:48])
+GRAINS = ndimage.gaussian_filter(np.random.default_rng(1).normal(size=(32, 96, 96)), 3)
+GRAINS /= GRAINS.std()
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        {"solid": np.where(RADIUS < 9, 3.0, 1.0)},
+        {"solid": 1 + 0.6 * (GRAINS > 0.7) + 1.2 * (GRAINS < -1.3)},
+        {"extra": 0.08 * np.sin(RADIUS) * np.cos(RADIUS / 3)},
+    ],
+    ids=["a pin", "two minerals", "rings"],
+)
+def test_the_solid_may_vary(parts):
+    grey, truth = rod(**parts)
+    result = sinospect.porosity(grey)
+    assert result.porosity == pytest.approx(truth, abs=0.004)
+    assert result.interval[0] < truth < result.interval[1]
+    assert result.closed_porosity == pytest.approx(result.porosity, abs=0.001)
+    assert not result.doubts
+
+
+def test_a_holder_is_refused_until_the_sample_is_named():
+    grey, truth = rod(extra=ndimage.gaussian_filter(1.0 * (np.abs(RADIUS - 42) < 2), 1))
+    with pytest.raises(sinospect.InputError, match=r"2 pieces.*--mask"):
+        sinospect.porosity(grey)
+    assert sinospect.porosity(grey, piece=1).porosity == pytest.approx(truth, abs=0.004)
+    masked = sinospect.porosity(grey, mask=RADIUS < 31)
+    assert masked.porosity == pytest.approx(truth * (34 / 31) ** 2, abs=0.004)
+
+
+def test_a_bore_does_not_hide_the_closed_pores():
+    grey, truth = rod(solid=1.0 * (np.hypot(*np.ogrid[-33:63, -40:56]) > 12))
+    grey = np.concatenate([grey, grey])
+    result = sinospect.porosity(grey)
+    assert 0.3 * truth < result.closed_porosity < truth < result.porosity - 0.08
+    assert result.representative_side_px is None
+
+
+def test_no_cube_is_thicker_than_the_volume():
+    result = sinospect.porosity(np.random.default_rng(0).random((6, 64, 64)) > 0.3, whole=True)
+    assert max(row["side_px"] for row in result.size_curve) <= 6
+    assert result.representative_side_px is None
+
+
+def test_a_histogram_that_the_model_cannot_follow_gets_a_wide_interval():
+    levels = np.random.default_rng(0).normal(np.digitize(GRAINS, [-0.5, 0.1, 0.7]), 0.03)
+    estimate = fit_partial_volume(histogram_of(Volume.of(levels)))
+    assert "do not describe" in estimate.warning
+    assert np.ptp(estimate.interval) > 0.2
+
+
+@pytest.mark.parametrize("measure", [sinospect.porosity, sinospect.segment])
+def test_the_wrong_byte_order_is_noticed(measure):
+    counts = (rod()[0][:8] * 4000 + 2000).astype(np.uint16)
+    assert any("byte order" in doubt for doubt in measure(counts.byteswap()).doubts)
+    assert not any("like noise" in doubt for doubt in measure(counts).doubts)

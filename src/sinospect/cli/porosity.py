@@ -8,30 +8,6 @@ from typer import Option
 from sinospect.cli import options
 
 
-def segment(
-    volume: options.VolumePath,
-    output: options.Output = Path("sinospect-segment"),
-    method: Annotated[
-        str,
-        Option(help="mrf; the paper's mrf2, mrf3, mrf3-constrained; otsu, multi-otsu, iso50."),
-    ] = "mrf",
-    roi: options.Roi = None,
-    voxel_size: options.VoxelSize = None,
-    shape: options.Shape = None,
-    dtype: options.Dtype = None,
-    slab: Annotated[
-        int | None, Option(min=1, help="Slices labelled at a time. [default: what fits memory]")
-    ] = None,
-    scheduler: options.Scheduler = None,
-    overwrite: options.Overwrite = False,
-) -> None:
-    """Label air, material and enclosed voids in a reconstructed slice or volume."""
-    from sinospect.cli.volume_jobs import VolumeJob
-
-    job = VolumeJob(volume, roi, voxel_size, shape, dtype, output, overwrite, scheduler)
-    job.segment(method, slab)
-
-
 def porosity(
     volume: options.VolumePath,
     output: options.Output = Path("sinospect-porosity"),
@@ -45,6 +21,12 @@ def porosity(
     whole: Annotated[
         bool, Option("--whole", help="Count every voxel, and look for no envelope.")
     ] = False,
+    piece: Annotated[
+        int | None, Option(min=1, metavar="N", help="Which of several pieces to measure.")
+    ] = None,
+    mask: Annotated[
+        Path | None, Option(metavar="FILE", help="Not 0 in the sample: a volume, or one slice.")
+    ] = None,
     save_binary: Annotated[
         bool, Option("--save-binary", help="Write binary.tif: 1 material, 0 pore or air.")
     ] = False,
@@ -56,4 +38,4 @@ def porosity(
     from sinospect.cli.volume_jobs import VolumeJob
 
     job = VolumeJob(volume, roi, voxel_size, shape, dtype, output, overwrite, scheduler)
-    porosity_file(job, method, whole, save_binary)
+    porosity_file(job, method, save_binary, whole=whole, piece=piece, mask=mask)

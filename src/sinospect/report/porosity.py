@@ -60,7 +60,11 @@ def porosity_report(name: str, result: Porosity, summary: dict[str, Any]) -> byt
     def draw(z: int) -> Canvas:
         grey, outside = result.grey[z], grid.spread(zones[z // grid.side] == OUTSIDE)
         pores = (grey <= result.threshold) & ~outside
-        return overlay(grey, limits, {COLOURS[0]: pores, COLOURS[1]: outside})
+        return overlay(
+            result.measured[z] if result.levelled else grey,
+            limits,
+            {COLOURS[0]: pores, COLOURS[1]: outside},
+        )
 
     return render(
         "porosity.html",

@@ -68,11 +68,13 @@ def _pieces(material: Mask) -> tuple[np.ndarray, list[int]]:
     if not 2 <= len(large) <= _MOST_PIECES or shares[large - 1].sum() < 0.9:
         return labels, []
     at_edges = set(labels[:, [0, -1]].ravel()) | set(labels[:, :, [0, -1]].ravel())
-    masses, clear = {}, False
+    masses, clear, least_fill = {}, False, 0.3 if len(large) < 4 else 0.7
     for label in large.tolist():
         own = labels == label
         fill = own.sum() / convex_hull(own).sum()
         masses[label] = shares[label - 1] * fill
-        clear |= label not in at_edges and fill > 0.3 and shares[label - 1] > 0.5 / len(large)
+        clear |= (
+            label not in at_edges and fill > least_fill and shares[label - 1] > 0.5 / len(large)
+        )
     crowded = len(large) > 4 and len(at_edges & set(masses)) > 1
     return labels, sorted(masses, key=masses.__getitem__)[::-1] if clear and not crowded else []

@@ -87,7 +87,7 @@ def fit_levelled(histogram: Histogram, air: float | None, found: Materials) -> E
     mean = float(histogram.counts @ histogram.centres) / histogram.total
     share = float(np.clip((found.solid - mean) / (found.solid - pore), 0, 1))
     moved, (low, high) = abs(share - estimate.porosity), estimate.interval
-    halves = np.hypot([estimate.porosity - low, high - estimate.porosity], moved + 0.05 * share)
+    halves = np.hypot([estimate.porosity - low, high - estimate.porosity], moved / 2 + 0.05 * share)
     return replace(
         estimate,
         porosity=share,

@@ -62,7 +62,7 @@ class Materials:
             return None
         noise = spread((raw - grey)[own]) / _HIGH_PASS_GAIN[len(volume) > 1]
         white = noise * _LOW_PASS_GAIN[len(volume) > 1]
-        bulky = own.sum() > 0.5 * is_solid.sum()
+        bulky = np.mean(relief[is_solid] > contrast / 2) < 0.4
         return cls(
             pore=pore,
             solid=median(grey[own]),

@@ -145,7 +145,10 @@ def fit_partial_volume(histogram: Histogram, air: float | None = None) -> Estima
     shallow = (
         air is not None and (brightest - darkest) * contrast < (pore + middle * contrast - air) / 6
     )
-    if hidden or shallow or mixture.one_phase_fits_as_well(best.cost):
+    misfit, warning = mixture.misplaced(values, bins.total), None
+    if shallow or (
+        misfit <= _MOST_MISFIT and (hidden or mixture.one_phase_fits_as_well(best.cost))
+    ):
         # Only air round the sample proves that the one phase is material.
         interval = (0.0, 1.0 if air is None else 0.002)
         return Estimate(
@@ -153,7 +156,6 @@ def fit_partial_volume(histogram: Histogram, air: float | None = None) -> Estima
         )
     porosity = mixture.porosity(values)
     low, high = _interval(mixture, values, best.jac, bins.total)
-    misfit, warning = mixture.misplaced(values, bins.total), None
     if air is not None and pore - air > 0.5 * (pore + contrast - air) and _shows_pure_pore(values):
         low, warning = 0.0, _NOT_EMPTY
     if misfit > _MOST_MISFIT:

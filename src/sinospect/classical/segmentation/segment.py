@@ -10,6 +10,7 @@ import numpy as np
 
 from sinospect.arrays import Ints, Mask
 from sinospect.classical import thresholds
+from sinospect.classical.noise import noise_doubt
 from sinospect.classical.segmentation.adaptive_mrf import AdaptiveMrf
 from sinospect.classical.segmentation.detectable import detectable_diameter_px
 from sinospect.defects.display import counted
@@ -151,6 +152,8 @@ class Segmentation(Measured):
     @cached_property
     def doubts(self) -> tuple[str, ...]:  # type: ignore[override]
         regions, said = self.regions, []
+        if noise := noise_doubt(self.grey):
+            said.append(noise)
         if cut := regions.cut_cavities:
             said.append(
                 f"{counted(cut, 'cavity', 'cavities')} that the first or the last slice cuts "
