@@ -1,4 +1,4 @@
-"""The report's pictures of an inspection against a reference: the residuals, and the batch's map."""
+"""The pictures of an inspection against a reference: the residuals, and the batch's map."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

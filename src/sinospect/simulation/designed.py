@@ -159,7 +159,7 @@ def _upright(
 def _scattered(
     rng: np.random.Generator, body: Solid, sizes: list[tuple[float, float, float]], gap: float
 ) -> tuple[Feature, ...]:
-    """Place features of (half-length, half-width, attenuation) through a box, apart from each other."""
+    """Place features of (half-length, half-width, attenuation) in a box, `gap` px apart."""
     taken: list[tuple[Floats, float]] = []
     features = [(body, 1.0)]
     for a, b, added in sizes:
@@ -191,7 +191,8 @@ def _block(rng: np.random.Generator, scale: float, height: float) -> tuple[Featu
         rng, body, [*bores, (12 * scale, 12 * scale, _PIN), (20 * scale,) * 3], 12 * scale
     )
     # The last bore is blind: it enters at one face, and ends in the middle.
-    return *features, (last.moved(np.eye(3), (0, 0, (height + 4) * (height < _ENDLESS))), -1.0)
+    lifted = last.middle + (0, 0, (height + 4) * (height < _ENDLESS))
+    return *features, (replace(last, centre=lifted), -1.0)
 
 
 def _flange(rng: np.random.Generator, scale: float, height: float) -> tuple[Feature, ...]:

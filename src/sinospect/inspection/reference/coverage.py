@@ -46,16 +46,16 @@ def check_likeness(scan: Floats, predicted: Floats, known: Mask, tolerance_px: f
         )
 
 
-def detectable_diameter(pursuit: Pursuit, points: Floats, levels: Floats) -> float | None:
+def detectable_diameter(pursuit: Pursuit, points: Floats, level: float) -> float | None:
     """Return that of the smallest void that is found nine times in ten at the worst of the points.
 
-    `levels` is the attenuation at each.
+    `level` is the attenuation of the part's material.
     """
     if not len(points):
         return None
     wanted, last = pursuit.threshold + _NINE_IN_TEN, (0.0, 0.0)
     for radius in 0.5 * 1.5 ** np.arange(13):
-        ratios = levels * void_ratios(pursuit.target, points, radius)
+        ratios = level * void_ratios(pursuit.target, points, radius)
         worst = _SURFACES_SHARE * np.quantile(ratios, 0.002) / pursuit.responses.excess_at(radius)
         if worst >= wanted:
             return 2 * float(np.interp(wanted, [last[1], worst], [last[0], radius]))

@@ -1,7 +1,7 @@
 """Ellipsoids, or ellipses in a single slice, fitted to residual rays."""
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import product
 from typing import Self
 
@@ -32,7 +32,7 @@ class Ellipsoid:
     def ball(cls, centre: Floats, radius: float) -> Self:
         return cls(np.asarray(centre, dtype=float), radius * np.eye(len(centre)))
 
-    @property
+    @cached_property
     def half_axes(self) -> Floats:
         """In rising order."""
         return np.sort(np.abs(np.linalg.eigvalsh(self.shape)))
@@ -92,11 +92,18 @@ class Target:
         mass = overlap / max(energy, 1e-30)
         return replace(ellipsoid, mass=mass, gain=mass * overlap)
 
-    def support(self, ellipsoid: Ellipsoid) -> float:
-        """Return its signal-to-noise ratio without the view that shows it best."""
-        energy, overlap = self._products([ellipsoid])[:, 0].T
-        rest = (overlap.sum() - overlap) / np.sqrt(np.maximum(energy.sum() - energy, 1e-30))
-        return float((rest * np.sign(ellipsoid.mass)).min())
+    def support(self, ellipsoid: Ellipsoid) -> tuple[float, float]:
+        """Return the least signal-to-noise ratio and share of its mass that it keeps.
+
+        Each view is left out in turn or, of many views, each sector of 15°.
+        """
+        sums, (cos, sin) = self._products([ellipsoid])[:, 0], self.beam.normals.T
+        if len(sums) > 24:
+            sectors = (np.arctan2(sin, cos) % np.pi * 12 / np.pi).astype(int)
+            sums = sums if np.ptp(sectors) < 3 else np.eye(13)[sectors].T @ sums
+        energy, overlap = np.maximum(sums.sum(axis=0) - sums, [1e-30, -np.inf]).T
+        ratios = overlap * np.sign(ellipsoid.mass) / np.sqrt(energy)
+        return float(ratios.min()), float((overlap / energy / ellipsoid.mass).min())
 
     def fit(self, start: Ellipsoid, free: bool, steps: int = 25) -> Ellipsoid:
         """Move and resize an ellipsoid, and reshape it if it is `free`.
@@ -174,7 +181,7 @@ def _moved(ellipsoid: Ellipsoid, move: Floats) -> Ellipsoid:
 
 @njit(nogil=True, cache=True, fastmath=True)
 def _shadow(row: Floats, beam: Beam, view: int) -> tuple[float, float, float, float, float, float]:
-    """Return the column and row of an ellipsoid's shadow, its squared shape and its magnification."""
+    """Return the column and the row of a shadow, its squared shape and its magnification."""
     column, across, along = locate(beam, view, row[0, 0], row[0, 1])
     cos, sin = beam.normals[view, 0], beam.normals[view, 1]
     height = along * (row[0, 2] - beam.center_row)

@@ -10,9 +10,12 @@ from numpy.typing import ArrayLike
 from sinospect.arrays import Mask
 from sinospect.defects import DEFAULT_MIN_SCORE
 from sinospect.defects.region import Findings, Region
+from sinospect.detection.incomplete.coverage import is_incomplete
 from sinospect.errors import InputError, naming
+from sinospect.inspection.methods import Method
 from sinospect.inspection.reference import coverage
 from sinospect.inspection.reference.comparison import Comparison
+from sinospect.inspection.reference.excess import Excess
 from sinospect.inspection.reference.material import Material
 from sinospect.inspection.reference.outlining import Outliner
 from sinospect.inspection.reference.part_scan import Instrument, PartScan, cropped
@@ -27,6 +30,7 @@ from sinospect.inspection.result import Inspection
 from sinospect.parallel.threads import thread_map
 from sinospect.scans.opening import prepare_scan
 from sinospect.scans.options import ScanOptions
+from sinospect.tomography.geometry import Geometry
 from sinospect.volumes.volume import Volume
 
 DEFAULT_TOLERANCE_PX, MOST_TOLERANCE_PX = 1.0, 10.0
@@ -78,7 +82,9 @@ class Reference:
         middle = tuple(material.inside[:, :2].mean(axis=0))
         outermost = np.concatenate([material.inside, material.points])[:, :2]
         radius = float(np.linalg.norm(outermost, axis=1).max()) + 4
-        table = RayTable.of(upright(integrals, geometry), Beam.of(geometry), middle, radius)
+        table = RayTable.of(
+            upright(integrals, prepared.geometry, used.start), Beam.of(geometry), middle, radius
+        )
         if table.step_rad * radius > _LONGEST_STEP_PX:
             raise InputError(
                 f"its views are {np.rad2deg(table.step_rad):.2g}° apart, too far to predict others "
@@ -105,7 +111,7 @@ class Reference:
         _check_size(scan, self.instrument.options)
         part = PartScan(scan, angles, self.instrument, options)
         registered = self.register(part, tolerance_px)
-        findings = self._findings(registered, tolerance_px)
+        findings = self._findings(part, registered, tolerance_px, min_score)
         regions = tuple(region for region in findings.regions if region.score >= min_score)
         return Comparison(
             **vars(Inspection.of(replace(findings, regions=regions), part)),
@@ -118,7 +124,7 @@ class Reference:
     def register(self, part: PartScan, tolerance_px: float = DEFAULT_TOLERANCE_PX) -> "Registered":
         """Find a part's pose, and subtract the rays that the reference has there."""
         geometry = cropped(part.geometry, part.used)
-        rays, angles = upright(part.rays.copy(), geometry), geometry.angles_rad
+        rays, angles = part.upright(), geometry.angles_rad
         across = np.arange(geometry.columns) - geometry.center
         rough = self._registration.poses(rays, angles, across)[0]
         pose = self._registration.refined(rays, angles, across, rough)
@@ -127,36 +133,39 @@ class Reference:
         coverage.check_likeness(rays, predicted, known, tolerance_px)
         beam = Beam.of(geometry)._replace(center=geometry.center + pose.center_px)
         climb = abs(pose.z) + np.hypot(pose.x, pose.y) * len(part.used) / 2 * beam.cone
-        slip = float(climb * beam.cone * geometry.reach)
+        slip = float(climb * beam.cone * geometry.reach + tolerance_px / 2) if beam.cone else 0.0
         residual = Residual.of(rays, predicted, known, self.material.level, tolerance_px, slip)
         return Registered(pose, beam, residual)
 
-    def _findings(self, registered: "Registered", tolerance_px: float) -> Findings:
-        material, (pose, beam, residual) = self.material, vars(registered).values()
-        points, depth = pose.to_scan(material.inside), len(material.slices)
-        points[:, 2] = points[:, 2].clip(0, depth - 1)
-        surfaces = Surfaces.of(material, self._modes, pose, beam, tolerance_px)
-        pursuit = Pursuit(
-            residual,
-            surfaces,
-            lambda points: material.at(pose.to_reference(points)),
-            points,
-            material.grid.columns / 2,
-        )
-        pursuit.run()
-        regions = tuple(Outliner(pursuit, surfaces, material, pose).regions())
-        seen, doubts = coverage.sightings(np.isfinite(residual.variance), beam, points)
-        doubts += coverage.directions_doubts(beam, len(regions))
-        doubts += coverage.unexplained(pursuit, residual)
-        levels = np.full(seen.sum(), material.level)
+    def _findings(
+        self, part: PartScan, registered: "Registered", tolerance_px: float, min_score: float
+    ) -> Findings:
+        material, pose, residual = self.material, registered.pose, registered.residual
+        points, known = pose.to_scan(material.inside), np.isfinite(residual.variance)
+        points[:, 2] = points[:, 2].clip(0, len(material.slices) - 1)
+        seen, doubts = coverage.sightings(known, registered.beam, points)
+        if _is_complete(part.geometry) and known.mean() > 0.99:
+            excess = Excess(part, residual, material, pose, tolerance_px)
+            found, method = Method().inspect(excess, min_score), "reconstructed difference"
+            regions, detectable = found.regions, found.detectable_diameter_px
+        else:
+            surfaces = Surfaces.of(material, self._modes, pose, registered.beam, tolerance_px)
+            attenuation = partial(material.at, pose=pose)
+            pursuit = Pursuit(residual, surfaces, attenuation, points, material.grid.columns / 2)
+            pursuit.run()
+            regions, method = tuple(Outliner(pursuit, surfaces, material, pose).regions()), "rays"
+            doubts += coverage.directions_doubts(registered.beam, len(regions))
+            doubts += coverage.unexplained(pursuit, residual)
+            detectable = coverage.detectable_diameter(pursuit, points[seen], material.level)
         shape = material.slices.shape
         return Findings(
             regions=regions,
             part=Volume(shape=shape, dtype=np.dtype(bool), page=partial(self._part, pose, regions)),
             slices=Volume(shape=shape, dtype=np.dtype("f"), page=partial(material.page, pose)),
             doubts=(*self.doubts, *doubts),
-            detectable_diameter_px=coverage.detectable_diameter(pursuit, points[seen], levels),
+            detectable_diameter_px=detectable,
             unread_rows=self.unread_rows,
+            details={"method": f"reference, by {method}"},
         )
 
     def _part(self, pose: Pose, regions: tuple[Region, ...], z: int) -> Mask:
@@ -195,6 +204,11 @@ class Registered:
     pose: Pose
     beam: Beam
     residual: Residual
+
+
+def _is_complete(geometry: Geometry) -> bool:
+    """Say whether the views are enough to reconstruct a difference without streaks."""
+    return geometry.views >= 0.4 * geometry.columns and not is_incomplete(geometry)
 
 
 def _check_size(scan: Any, options: ScanOptions) -> None:

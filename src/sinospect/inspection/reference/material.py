@@ -21,6 +21,7 @@ class Material:
 
     Attributes:
         level: The attenuation of the commonest material.
+        noise: The change from one voxel to the next that noise gives.
         inside: (n, 3): a sample of the points (x, y, z) within the part.
         points: (n, 3): points on every surface between two materials, or a material and air.
         normals: (n, 3): their unit vectors towards the denser side.
@@ -30,6 +31,7 @@ class Material:
     slices: Floats
     grid: Grid
     level: float
+    noise: float
     inside: Floats
     points: Floats
     normals: Floats
@@ -55,14 +57,16 @@ class Material:
             slices=slices,
             grid=grid,
             level=level,
+            noise=2 * noise,
             inside=inside,
             points=np.column_stack([grid.to_points(found[:, [2, 1]]), found[:, 0]]),
             normals=found[:, [5, 4, 3]] * (1, -1, 1),
             weights=found[:, 6].copy(),
         )
 
-    def at(self, points: Floats) -> Floats:
-        """Return the attenuation at points (n, 3)."""
+    def at(self, points: Floats, pose: Pose) -> Floats:
+        """Return the attenuation at points (n, 3) of the part in a pose."""
+        points = pose.to_reference(points)
         column, row = self.grid.to_pixels(points[:, :2]).T
         return map_coordinates(self.slices, [points[:, 2], row, column], order=1, mode="nearest")
 

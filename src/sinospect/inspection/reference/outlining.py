@@ -29,7 +29,7 @@ class Outliner:
         return [region for region in found if region is not None]
 
     def _levels(self, points: Floats) -> Floats:
-        return self.material.at(self.pose.to_reference(points))
+        return self.material.at(points, self.pose)
 
     def _region(self, group: list[Ellipsoid]) -> Region | None:
         pursuit, grid = self.pursuit, self.material.grid

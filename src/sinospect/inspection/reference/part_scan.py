@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from sinospect.arrays import Floats, Mask
 from sinospect.errors import InputError
+from sinospect.inspection.reference.views import upright
 from sinospect.scans.blemishes import fill_gaps
 from sinospect.scans.options import ScanOptions, Values
 from sinospect.scans.prepared import Prepared
@@ -106,7 +107,12 @@ class PartScan(Prepared):
 
     def slab(self, rows: range) -> Callable[[], Floats]:
         rows = range(rows.start - self.used.start, rows.stop - self.used.start)
-        return partial(reconstructed, self.rays, cropped(self.geometry, self.used), self.grid, rows)
+        geometry = cropped(self.geometry, self.used)
+        return partial(reconstructed, self.upright(), geometry, self.grid, rows)
+
+    def upright(self) -> Floats:
+        """Return a copy of `rays` without the detector's roll."""
+        return upright(self.rays.copy(), self.geometry, self.used.start)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -124,10 +130,12 @@ class PartScan(Prepared):
         return settings
 
 
-def cropped(geometry: Geometry, rows: range) -> Geometry:
-    """Return the geometry of some of the detector's rows, in which z counts from the first."""
+def cropped(geometry: Geometry, rows: range, moved_px: float = 0.0) -> Geometry:
+    """Return the upright geometry of some of the detector's rows, with z counted from the first."""
+    geometry = replace(geometry, center=geometry.center + moved_px)
     if isinstance(geometry, ConeBeam):
-        return replace(geometry, rows=len(rows), center_row=geometry.center_row - rows.start)
+        center_row = geometry.center_row - rows.start
+        return replace(geometry, rows=len(rows), center_row=center_row, roll_rad=0.0)
     return geometry
 
 

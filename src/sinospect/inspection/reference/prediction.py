@@ -43,7 +43,11 @@ class RayTable:
         for place, view in enumerate(views):
             values[place] = integrals[view].T
         table = cls(values=values, angles_rad=angles, beam=beam, middle=middle)
-        return table if beam.cone else table._whole_turn(radius)
+        table = table if beam.cone else table._whole_turn(radius)
+        # These columns stand for all the air beyond them, which must not share their noise.
+        for column in np.array([0, -1])[table._ends_in_air]:
+            table.values[:, column] = table.values[:, column].mean()
+        return table
 
     @cached_property
     def step_rad(self) -> float:
@@ -97,10 +101,8 @@ class RayTable:
             return self
         return replace(self, values=values[whole], angles_rad=angles[whole], beam=wide)
 
-    def predict(
-        self, angles_rad: Floats, across: Floats, pose: Pose
-    ) -> tuple[Floats, Mask]:  # fmt: skip
-        """Return the rays (views, rows, columns) of a part, and (views, 1, columns) which are known.
+    def predict(self, angles_rad: Floats, across: Floats, pose: Pose) -> tuple[Floats, Mask]:
+        """Return a part's rays (views, rows, columns), and which (views, 1, columns) are known.
 
         `across` lists each column's distance from the axis. `pose`'s fields may have one value
         for each view, as arrays (views, 1).

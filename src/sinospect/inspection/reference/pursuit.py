@@ -69,8 +69,8 @@ class Pursuit:
                 break
 
     def _fit_the_rest(self, robust: bool = False) -> None:
-        """Fit the surfaces and the instrument to what the defects leave, and weigh the rays anew."""
-        residual, rays = self._residual, self.target.rays
+        """Weigh the rays anew, and fit the surfaces and the beam to what the defects leave."""
+        residual, rays, beam = self._residual, self.target.rays, self.target.beam
         self.shadows = residual.values - self._moved - self._drift - rays
         # An ellipsoid is not a defect's true shape, and what it misses must not pass for others.
         missed = np.minimum(blurred(rays, 1.0) ** 2, (0.5 * self.shadows) ** 2)
@@ -78,11 +78,17 @@ class Pursuit:
         self.target.weights[:] = weights = 1 / variance
         if robust:  # the defects are not known yet, and must not pull at the surfaces
             weights = weights / (1 + weights * blurred(rays, 1.5) ** 2 / 2)
+        # The surfaces have the first claim on what they could have caused.
+        faint = [each for each in self.found if self._surfaces.could_cause(each)]
+        for each in faint:
+            each.add_to(rays, beam)
         drift = residual.drift(rays + self._drift, weights)
         rays += self._drift - drift
-        moved = self._surfaces.fit(rays + self._moved, weights, steps=10)
+        moved = self._surfaces.fit(rays + self._moved, weights, self._moved)
         rays += self._moved - moved
         self._moved, self._drift = moved, drift
+        for each in faint:
+            each.add_to(rays, beam, -1)
 
     def _add(self, least: float) -> bool:
         """Add the defects at the filter's peaks, down to half of the first one's height."""
@@ -122,13 +128,19 @@ class Pursuit:
         if ratio < self.threshold + 0.7 * (not ellipsoid.round):
             return False
         # A fault of the detector shows in one view, and nothing is emptier than empty.
-        support = self.target.support(ellipsoid) * ratio / np.sqrt(ellipsoid.gain)
-        return support > _LEAST_SUPPORT and -ellipsoid.mass < 1.5 * self._material(ellipsoid)
+        support, share = self.target.support(ellipsoid)
+        if support * ratio / np.sqrt(ellipsoid.gain) < _LEAST_SUPPORT or share < 0.4:
+            return False
+        material = self._material(ellipsoid)
+        if not material:  # few things float beside a part, and many traces cross there
+            return ellipsoid.mass > 0 and ratio > 2 * self.threshold and share > 0.7
+        return -ellipsoid.mass < 1.5 * material
 
     def _material(self, ellipsoid: Ellipsoid) -> float:
         """Return the reference's mass in and about an ellipsoid."""
         grown = ellipsoid.resized(ellipsoid.half_axes + 2.5)
-        return float(self._attenuation(grown.samples()).mean()) * grown.volume
+        levels = self._attenuation(grown.samples())
+        return float(np.mean(levels * (levels > 0.1 * self._surfaces.level))) * grown.volume
 
     def _refit(self) -> None:
         """Fit each defect again, the weakest first, to what the others leave."""

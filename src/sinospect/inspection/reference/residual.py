@@ -22,7 +22,8 @@ class Residual:
         noise: The variance of each ray's noise.
         variance: The same with the errors that are expected at edges. It is infinite for a ray
             that was not measured or cannot be predicted.
-        slip_px: How far a cone's ray may pass above or below the reference's.
+        slip_px: How far a cone's ray may pass above or below the reference's, or 0.
+        rise: In a cone, the prediction's slope down the rows, where it is above the noise.
     """
 
     values: Floats
@@ -30,6 +31,7 @@ class Residual:
     noise: Floats
     variance: Floats
     slip_px: float
+    rise: Floats | None
 
     @classmethod
     def of(
@@ -47,25 +49,38 @@ class Residual:
         noise = _noise(values, predicted, known, (_LEAST_NOISE_PX * level) ** 2)
         # Interpolation and a surface that has moved both err where the prediction bends.
         deviation = np.sqrt(noise)
-        bends = widened(np.maximum(np.abs(predicted - blurred(predicted, 1.5)) - deviation, 0), 1)
+        bends = widened(
+            np.maximum(np.abs(predicted - blurred(predicted, 1.5)) - 1.3 * deviation, 0), 1
+        )
         bends = bends + blurred(bends, 1.0) / 2
         sharp = (bends > 3 * deviation) & known
         error = max(0.6, 0.6 * tolerance_px, 1.5 * scatter(values[sharp] / bends[sharp]))
-        variance = np.where(known, noise + (error * bends) ** 2, np.inf).astype(np.float32)
+        variance = noise + (error * bends) ** 2
+        rise = np.gradient(blurred(predicted, 1.0), axis=1) if slip_px else None
+        if rise is not None:
+            rise *= rise**2 > noise / 2
+            variance += (0.2 * slip_px * rise) ** 2
+        variance = np.where(known, variance, np.inf).astype(np.float32)
         return cls(
-            values=values, predicted=predicted, noise=noise, variance=variance, slip_px=slip_px
+            values=values,
+            predicted=predicted,
+            noise=noise,
+            variance=variance,
+            slip_px=slip_px,
+            rise=rise,
         )
 
     def drift(self, left: Floats, weights: Floats) -> Floats:
         """Return the part of `left` that comes from the instrument and not from the part."""
         robust = weights / (1 + weights * left**2 / 6)
         drift = _exposure(left, self.predicted, robust)
-        if self.slip_px > 0.05:
-            rise = np.gradient(blurred(self.predicted, 0.7), axis=1)
-            rise *= rise**2 > 0.5 * self.noise
-            pull, hold = (blurred(robust * rise * each, 4.0) for each in (left - drift, rise))
-            slip = pull / (hold + 1 / (200 * self.slip_px**2))
-            drift += rise * slip.clip(-self.slip_px, self.slip_px)
+        if self.rise is not None:
+            # A ray's slip grows with its depth, so on a flat face it changes only from row to row.
+            pull, hold = (
+                blurred(weights * self.rise * each, 12.0, 0.6) for each in (left - drift, self.rise)
+            )
+            slip = pull / (hold + 1 / (60 * self.slip_px**2))
+            drift += self.rise * slip.clip(-self.slip_px, self.slip_px)
         return drift + _stripes(left - drift, weights)
 
 

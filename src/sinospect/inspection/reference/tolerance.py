@@ -9,6 +9,7 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
 from sinospect.arrays import Floats
+from sinospect.inspection.reference.ellipsoids import Ellipsoid
 from sinospect.inspection.reference.material import Material
 from sinospect.inspection.reference.pose import Pose
 from sinospect.inspection.reference.views import Beam, blurred, locate
@@ -16,6 +17,7 @@ from sinospect.inspection.reference.views import Beam, blurred, locate
 _CELLS = ((16, 0.08), (48, 0.12), (np.inf, 0.2))
 """The sides in px of the cells in which a surface moves as one, and the share of the tolerance
 by which it is expected to, until the data show more."""
+_MOST_PASSES = 5
 
 
 def surface_modes(material: Material) -> sparse.csr_array:
@@ -40,6 +42,7 @@ class Surfaces:
     modes: sparse.csr_array
     beam: Beam
     tolerance_px: float
+    level: float
     amounts: Floats
 
     @classmethod
@@ -52,6 +55,7 @@ class Surfaces:
             modes=modes,
             beam=beam,
             tolerance_px=tolerance,
+            level=material.level,
             amounts=np.zeros(modes.shape[1]),
         )
 
@@ -71,28 +75,42 @@ class Surfaces:
         _exchange(self.points, sums, self.beam, rays, False)
         return sums * self.weights
 
-    def fit(self, residual: Floats, weights: Floats, steps: int) -> Floats:
-        """Return the rays that the moved surfaces add. Each call goes on from the last."""
+    def could_cause(self, ellipsoid: Ellipsoid) -> bool:
+        """Say whether its rays lose or gain no more than they do at a surface that has moved."""
+        chord = abs(ellipsoid.mass) / max(ellipsoid.volume, 1e-9) * 2 * ellipsoid.half_axes[0]
+        return bool(chord < 2 * self.tolerance_px * self.level)
+
+    def fit(self, residual: Floats, weights: Floats, rays: Floats) -> Floats:
+        """Return the rays that the moved surfaces add. `rays` are what the last call returned."""
         if not (self.tolerance_px and len(self.points)):
-            return np.zeros_like(residual)
+            return rays
+        misfit = float(np.vdot(weights, (residual - rays) ** 2))
+        pull = self._gather(weights * residual) @ self.modes / self.tolerance_px
+        stiffness = (self._gather(weights) * self.weights) @ self.modes.power(2)
+        for _ in range(_MOST_PASSES):
+            self._improve(pull, stiffness, weights)
+            rays = self._project(self.moves_px, residual.shape)
+            before, misfit = misfit, float(np.vdot(weights, (residual - rays) ** 2))
+            if before - misfit < 5 + len(pull) / 4 * (residual.shape[1] > 1):
+                break
+        return rays
+
+    def _improve(self, pull: Floats, stiffness: Floats, weights: Floats) -> None:
         # A mode that has moved is held less, so one bore can be far off while the rest is exact.
         prior = 1 / (1 + self.amounts**2) / self.tolerance_px**2
 
         def normal(amounts: Floats) -> Floats:
-            rays = self._project(self.modes @ amounts, residual.shape)
+            rays = self._project(self.modes @ amounts, weights.shape)
             return self._gather(weights * rays) @ self.modes + prior * amounts
 
-        size = (len(prior),) * 2
-        diagonal = (self._gather(weights) * self.weights) @ self.modes.power(2) + prior
         self.amounts = cg(
-            LinearOperator(size, normal, dtype=float),
-            self._gather(weights * residual) @ self.modes / self.tolerance_px,
+            LinearOperator((len(prior),) * 2, normal, dtype=float),
+            pull,
             x0=self.amounts,
             rtol=1e-3,
-            maxiter=steps,
-            M=sparse.diags_array(1 / diagonal),
+            maxiter=12 if weights.shape[1] == 1 else 5,
+            M=sparse.diags_array(1 / (stiffness + prior)),
         )[0]
-        return self._project(self.moves_px, residual.shape)
 
 
 @njit(nogil=True, cache=True, fastmath=True)

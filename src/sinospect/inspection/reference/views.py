@@ -40,13 +40,19 @@ def locate(beam: Beam, view: int, x: float, y: float) -> tuple[float, float, flo
     return beam.center + across * (x * cos + y * sin), across, across if beam.cone else 1.0
 
 
-def filtered(views: Floats, kernel: Floats) -> Floats:
-    """Filter each projection with a kernel along its rows and, if it has several, across them."""
-    views = np.asarray(views, dtype=np.float32)
-    border = cv2.BORDER_CONSTANT if kernel.sum() > 1.001 else cv2.BORDER_REPLICATE
+def filtered(views: Floats, across: Floats, down: Floats | None = None) -> Floats:
+    """Filter each projection along its rows and, by default with the same kernel, down them.
+
+    A kernel that sums to 1 continues the edges, and any other finds nothing beyond them.
+    """
+    views, down = np.asarray(views, dtype=np.float32), across if down is None else down
+    border = cv2.BORDER_CONSTANT if across.sum() > 1.001 else cv2.BORDER_REPLICATE
     if views.shape[1] == 1:
-        return cv2.sepFilter2D(views[:, 0], -1, kernel, np.ones(1), borderType=border)[:, None]
-    return np.stack([cv2.sepFilter2D(v, -1, kernel, kernel, borderType=border) for v in views])
+        return cv2.sepFilter2D(views[:, 0], -1, across, np.ones(1), borderType=border)[:, None]
+    result = np.empty(views.shape, np.float32)
+    for view, out in zip(views, result, strict=True):
+        cv2.sepFilter2D(view, -1, across, down, out, borderType=border)
+    return result
 
 
 def bell(sigma: float) -> Floats:
@@ -55,9 +61,8 @@ def bell(sigma: float) -> Floats:
     return np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
 
 
-def blurred(views: Floats, sigma: float) -> Floats:
-    kernel = bell(sigma)
-    return filtered(views, kernel / kernel.sum())
+def blurred(views: Floats, sigma: float, down: float | None = None) -> Floats:
+    return filtered(views, *(bell(each) / bell(each).sum() for each in (sigma, down or sigma)))
 
 
 def widened(views: Floats, reach: int) -> Floats:
@@ -68,10 +73,10 @@ def widened(views: Floats, reach: int) -> Floats:
     return np.stack([cv2.dilate(view, np.ones((side, side), np.uint8)) for view in views])
 
 
-def upright(views: Floats, geometry: Geometry) -> Floats:
-    """Take a cone beam's roll out of its projections, in place."""
+def upright(views: Floats, geometry: Geometry, first_row: int) -> Floats:
+    """Take a cone beam's roll out of some rows of its projections, in place."""
     if isinstance(geometry, ConeBeam) and abs(geometry.roll_rad) * geometry.reach > 0.05:
-        pivot = geometry.center, geometry.center_row
+        pivot = geometry.center, geometry.center_row - first_row
         matrix = cv2.getRotationMatrix2D(pivot, np.rad2deg(geometry.roll_rad), 1)
         for view in views:
             view[:] = cv2.warpAffine(
