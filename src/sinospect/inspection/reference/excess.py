@@ -7,15 +7,20 @@ import cv2
 import numpy as np
 
 from sinospect.arrays import Floats
+from sinospect.defects.region import Region
 from sinospect.inspection.reference.material import Material
 from sinospect.inspection.reference.part_scan import PartScan, cropped, reconstructed
 from sinospect.inspection.reference.pose import Pose
 from sinospect.inspection.reference.residual import Residual
+from sinospect.inspection.reference.views import blurred, widened
 from sinospect.scans.prepared import Prepared
 from sinospect.tomography.cone import ConeBeam
 from sinospect.tomography.geometry import Geometry
 
 _CROSS, _SQUARE = (cv2.getStructuringElement(s, (3, 3)) for s in (cv2.MORPH_CROSS, cv2.MORPH_RECT))
+_CLEAR = 0.3
+_FAINTEST = 0.035
+"""The share of their attenuation by which two good parts are allowed to differ."""
 
 
 class Excess(Prepared):
@@ -29,8 +34,17 @@ class Excess(Prepared):
     ) -> None:
         super().__init__(part.projections)
         self.geometry, self.grid, self.values = part.geometry, part.grid, part.values
-        self._rays = residual.values - residual.drift(residual.values, 1 / residual.variance)
+        self._rays = residual.values - residual.drift(
+            residual.values, 1 / residual.variance, explained=False
+        )
         self._material, self._pose, self._tolerance = material, pose, tolerance
+
+    def counts(self, region: Region) -> bool:
+        """Say whether a region differs by more than two good parts may."""
+        z, row, column = np.argwhere(region.mask).T + np.array(region.corner)[:, None]
+        points = np.column_stack([self.grid.to_points(np.column_stack([column, row])), z])
+        level = max(self._material.level, float(self._material.at(points, self._pose).mean()))
+        return abs(region.contrast) > _FAINTEST * level
 
     def integrals(self, views: slice = slice(None), rows: slice = slice(None)) -> Floats:
         return self._rays[views, rows]
@@ -54,9 +68,13 @@ def _slices(
     # The reference's noise gives some change everywhere, which must not hide a faint defect.
     allowed = 1.25 * np.maximum(change - 1.5 * material.noise * tolerance, 0)
     difference = reconstructed(rays, geometry, grid, rows)
+    beyond = difference - difference.clip(-allowed, allowed)
+    # What is clearly beyond the tolerance is kept whole, up to the surface that it replaces.
+    sure = (np.abs(blurred(beyond, 1.0)) > _CLEAR * material.level).view(np.uint8)
+    whole = widened(sure, int(np.ceil(tolerance)) + 2).view(bool)
     reach = geometry.field_radius if isinstance(geometry, ConeBeam) else geometry.reach
     rod = (reach - 3 - np.hypot(grid.x, grid.y)).clip(0, 1).astype(np.float32)
-    return rod * (material.level + difference - difference.clip(-allowed, allowed))
+    return rod * (material.level + np.where(whole, difference, beyond))
 
 
 def _eroded(pages: Floats, radius: float) -> Floats:

@@ -147,7 +147,8 @@ class Reference:
         if _is_complete(part.geometry) and known.mean() > 0.99:
             excess = Excess(part, residual, material, pose, tolerance_px)
             found, method = Method().inspect(excess, min_score), "reconstructed difference"
-            regions, detectable = found.regions, found.detectable_diameter_px
+            regions = tuple(filter(excess.counts, found.regions))
+            detectable = found.detectable_diameter_px
         else:
             surfaces = Surfaces.of(material, self._modes, pose, registered.beam, tolerance_px)
             attenuation = partial(material.at, pose=pose)

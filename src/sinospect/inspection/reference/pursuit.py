@@ -82,7 +82,7 @@ class Pursuit:
         faint = [each for each in self.found if self._surfaces.could_cause(each)]
         for each in faint:
             each.add_to(rays, beam)
-        drift = residual.drift(rays + self._drift, weights)
+        drift = residual.drift(rays + self._drift, weights, explained=not robust)
         rays += self._drift - drift
         moved = self._surfaces.fit(rays + self._moved, weights, self._moved)
         rays += self._moved - moved

@@ -70,8 +70,11 @@ class Residual:
             rise=rise,
         )
 
-    def drift(self, left: Floats, weights: Floats) -> Floats:
-        """Return the part of `left` that comes from the instrument and not from the part."""
+    def drift(self, left: Floats, weights: Floats, explained: bool) -> Floats:
+        """Return the part of `left` that comes from the instrument and not from the part.
+
+        Unless the defects in it are `explained`, only narrow stripes can be told from them.
+        """
         robust = weights / (1 + weights * left**2 / 6)
         drift = _exposure(left, self.predicted, robust)
         if self.rise is not None:
@@ -81,7 +84,8 @@ class Residual:
             )
             slip = pull / (hold + 1 / (60 * self.slip_px**2))
             drift += self.rise * slip.clip(-self.slip_px, self.slip_px)
-        return drift + _stripes(left - drift, weights)
+        rest = left - drift
+        return drift + _stripes(rest if explained else rest - blurred(rest, 1.5), weights)
 
 
 def _exposure(left: Floats, predicted: Floats, weights: Floats) -> Floats:
