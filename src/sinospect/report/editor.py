@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.widgets import Button, RadioButtons
 
 from sinospect.arrays import Floats, Ints, Mask
-from sinospect.classical.grabcut.boxcut import BACKGROUND, FOREGROUND
 from sinospect.classical.grabcut.boxes import Box
 from sinospect.classical.grabcut.grabcut import Cut
+from sinospect.classical.grabcut.grid import BACKGROUND, FOREGROUND
 from sinospect.errors import InputError
 from sinospect.report.canvas import GREEN, RED, YELLOW
 from sinospect.report.contours import frame, outline, show

@@ -8,8 +8,9 @@ import cv2
 import numpy as np
 
 from sinospect.arrays import Floats, Ints, Mask
-from sinospect.classical.grabcut.boxcut import BACKGROUND, FOREGROUND, cut_in_box
+from sinospect.classical.grabcut.boxcut import cut_in_box
 from sinospect.classical.grabcut.boxes import SMALLEST_SIDE, Box
+from sinospect.classical.grabcut.grid import BACKGROUND, FOREGROUND
 from sinospect.classical.grey import as_image, to_bytes, to_grey
 from sinospect.errors import InputError
 

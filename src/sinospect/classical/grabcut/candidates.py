@@ -1,0 +1,59 @@
+"""Objects that the box's middle does not suggest, and a score that chooses among cuts.
+
+A thin, curved organ may miss the middle of its box altogether. It is still a region of one grey
+that reaches towards all four sides.
+"""
+
+import cv2
+import numpy as np
+
+from sinospect.arrays import Floats, Mask
+from sinospect.classical.grabcut.boxes import Box
+from sinospect.classical.grabcut.grid import SMOOTHNESS, Grid
+
+_MOST_REGIONS = 3
+_BANDS = [(low, low + width) for width in (0.12, 0.24, 0.45) for low in np.arange(0, 1, width / 3)]
+_WEIGHTS = np.array([-2.0, 3.0, -8.0, -3.0, -1.0, 0.5, -1.0])
+"""Of `_traits`, fitted to choose the cut with the best Dice on simulated and measured organs."""
+
+
+def band_regions(grid: Grid) -> list[Mask]:
+    """Return the best few regions that lie within one band of grey and span much of the box."""
+    grey = cv2.medianBlur(grid.values[..., 0].astype(np.float32), 3)
+    size, regions = np.array(Box.around(grid.inside).size), []
+    for low, high in _BANDS:
+        band = ((grey >= low) & (grey <= high) & grid.inside).view(np.uint8)
+        opened = cv2.morphologyEx(band, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+        _, labels, stats, _ = cv2.connectedComponentsWithStats(opened, connectivity=4)
+        spanning = (stats[1:, 2:4] >= 0.5 * size).all(axis=1) & (stats[1:, 2:4] < size).any(axis=1)
+        regions += [labels == label for label in np.flatnonzero(spanning) + 1]
+    chosen: list[Mask] = []
+    for region in sorted(regions, key=lambda region: -merit(grid, region)):
+        if all((region & other).sum() < 0.7 * (region | other).sum() for other in chosen):
+            chosen.append(region)
+    return chosen[:_MOST_REGIONS]
+
+
+def merit(grid: Grid, mask: Mask) -> float:
+    """Score how much a mask looks like what the box was drawn round."""
+    return float(_WEIGHTS @ _traits(grid, mask)) if mask.any() else -np.inf
+
+
+def _traits(grid: Grid, mask: Mask) -> Floats:
+    box, own = Box.around(grid.inside), Box.around(mask)
+    margins = np.subtract(own, box) * [1, 1, -1, -1] / np.tile(own.size, 2)
+    within = mask[:, 1:] & mask[:, :-1], mask[1:] & mask[:-1]
+    inner = np.concatenate([link[both] for link, both in zip(grid.links, within, strict=False)])
+    border = 4 * mask.sum() - 2 * len(inner)
+    is_open = np.not_equal(box, (0, 0, *mask.shape[::-1]))  # the image may cut the object
+    return np.array(
+        [
+            np.log(grid.vagueness(mask)),
+            grid.evidence(mask, ~mask)[mask].mean(),
+            np.maximum(margins - 0.33, 0).sum(),
+            (np.maximum(1 - margins / 0.05, 0) * is_open).sum(),
+            1 - inner.sum() / SMOOTHNESS / max(1, len(inner)),
+            np.log(mask.sum() / grid.inside.sum()),
+            np.log(border / (2 * sum(own.size))),
+        ]
+    )
