@@ -22,7 +22,7 @@ from sinospect.classical.distortion.dots import find_dots
 from sinospect.classical.distortion.lattice import as_xy
 from sinospect.classical.grey import as_image, to_grey
 from sinospect.experiments.studies.dot_plates import grid_error, second_plate
-from sinospect.io.pictures import read_picture
+from sinospect.io.pictures import open_image
 from sinospect.report.study import markdown_table
 from sinospect.simulation.plates import Intensifier, Plate
 
@@ -85,7 +85,7 @@ def simulated_row():
 
 
 def measured_row(path):
-    image = to_grey(as_image(read_picture(path)))
+    image = to_grey(as_image(open_image(path)))
     dots, ours, theirs = find_dots(image), [], []
     fold = np.random.default_rng(1).permutation(len(dots)) % 5
     # A few dots need every fold, and are held out one at a time so that they still form a grid.

@@ -10,6 +10,7 @@ study:
   names: ["*"]  # patterns that choose among the images
   simulated: 12  # slices, when there is no folder
   size: 512  # of simulated slices
+  thin: false  # whether simulated organs are thin, curved bands
   swept: 6  # objects in the sweeps
   radii: [10, 20, 30, 45, 60]
   iterations: [1, 2, 3, 5, 8]

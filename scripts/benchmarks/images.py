@@ -5,9 +5,9 @@ from benchmarks import peers
 from benchmarks.timing import SEED, Feature, Job, saved
 
 import sinospect
-from sinospect.classical.grabcut.boxes import Box
+from sinospect.classical.grabcut.box import Box
 from sinospect.classical.grabcut.markers import mist_marker
-from sinospect.simulation.organs import organ_slice
+from sinospect.simulation.abdomens import organ_slice
 from sinospect.simulation.plates import Intensifier, Plate
 
 

@@ -1,5 +1,5 @@
 from .classical.distortion.calibrate import calibrate as calibrate
-from .classical.distortion.calibration import undistort as undistort
+from .classical.distortion.undistort import undistort as undistort
 from .classical.grabcut.grabcut import grabcut as grabcut
 from .classical.porosity.porosity import porosity as porosity
 from .classical.segmentation.segment import segment as segment

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from skimage.filters import threshold_multiotsu, threshold_otsu
 
-from sinospect.classical import thresholds
+from sinospect.classical import global_thresholds as thresholds
 from sinospect.errors import InputError
 from sinospect.volumes.histogram import histogram_of
 from sinospect.volumes.volume import Volume

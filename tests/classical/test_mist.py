@@ -2,21 +2,22 @@ from itertools import product
 
 import numpy as np
 import pytest
+from pictures import dice
 from scipy import ndimage
 from scipy.spatial.distance import directed_hausdorff
 from skimage import morphology
 
 import sinospect
-from sinospect.baselines import regions
+from sinospect.baselines import box_segmenters
 from sinospect.baselines.grabcut import MarkedGrabCut
 from sinospect.baselines.slices import SliceDetector
-from sinospect.classical.grabcut.boxes import Box
+from sinospect.classical.grabcut.box import Box
 from sinospect.classical.grabcut.markers import erode, mist_marker, reconstruct
 from sinospect.classical.grabcut.mincut import NEIGHBOURS, Graph
 from sinospect.errors import InputError
 from sinospect.evaluation.matching import match
-from sinospect.experiments.studies.organs import METHODS, MistStudy, dice, hausdorff
-from sinospect.simulation.organs import organ_slice
+from sinospect.experiments.studies.organs import METHODS, MistStudy, hausdorff
+from sinospect.simulation.abdomens import organ_slice
 from sinospect.simulation.parts import PlainParts
 
 BOX = (25, 15, 105, 90)
@@ -168,9 +169,11 @@ def test_bad_input_is_named(settings, words):
         sinospect.grabcut(scene(), **settings)
 
 
-@pytest.mark.parametrize("rival", [regions.k_means, regions.mean_shift, regions.drlse])
-def test_each_rival_finds_a_clear_disc(rival):
-    assert dice(rival(scene(noise=2)[15:90, 25:105].copy()), OBJECT[15:90, 25:105]) > 0.88
+@pytest.mark.parametrize(
+    "baseline", [box_segmenters.k_means, box_segmenters.mean_shift, box_segmenters.drlse]
+)
+def test_each_baseline_finds_a_clear_disc(baseline):
+    assert dice(baseline(scene(noise=2)[15:90, 25:105].copy()), OBJECT[15:90, 25:105]) > 0.88
 
 
 def test_the_metrics_match_their_definitions():

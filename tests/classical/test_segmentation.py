@@ -3,6 +3,7 @@ import pickle
 import h5py
 import numpy as np
 import pytest
+from pictures import dice
 from scipy import ndimage
 
 import sinospect
@@ -10,7 +11,7 @@ from sinospect.baselines.mrf import Mrf
 from sinospect.baselines.slices import SliceDetector
 from sinospect.classical.segmentation.segment import METHODS
 from sinospect.defects.shapes import Ellipse
-from sinospect.experiments.studies.cuboid import dice, scores
+from sinospect.experiments.studies.cuboid import scores
 from sinospect.simulation.metal import table2_cuboid
 from sinospect.simulation.porous import PorousVolume
 from sinospect.volumes.blocks import blocks

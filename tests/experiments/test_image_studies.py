@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from sinospect.simulation.organs import organ_slice
+from sinospect.simulation.abdomens import organ_slice
 
 SHORT = ("experiment=mist", "study.radii=[4,9]", "study.iterations=[1]", "output_dir=out")
 

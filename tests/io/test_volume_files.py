@@ -10,7 +10,7 @@ from PIL import Image
 
 from sinospect.errors import InputError
 from sinospect.io.formats import raw
-from sinospect.io.pictures import read_picture
+from sinospect.io.pictures import open_image
 from sinospect.io.stacks import write_volume
 from sinospect.io.units import in_mm
 from sinospect.io.volumes import Volume, open_volume
@@ -130,8 +130,8 @@ def test_nifti_is_rescaled(tmp_path, name):
 def test_a_negative_dicom_is_shown_as_a_viewer_shows_it(tmp_path):
     tags = {"PhotometricInterpretation": "MONOCHROME1", "WindowCenter": 100, "WindowWidth": 50}
     write_dicom(tmp_path / "a", DATA[0].astype("uint16"), **tags)
-    np.testing.assert_array_equal(read_picture(tmp_path / "a"), 200 - DATA[0])
-    np.testing.assert_array_equal(read_picture(tmp_path / "a", window=(5, 9)), 10 - DATA[0])
+    np.testing.assert_array_equal(open_image(tmp_path / "a"), 200 - DATA[0])
+    np.testing.assert_array_equal(open_image(tmp_path / "a", window=(5, 9)), 10 - DATA[0])
 
 
 @pytest.mark.parametrize("unit", ["um", "µm", "μm", "\\u00B5m", "Microns", "micrometre"])
@@ -145,7 +145,7 @@ def test_plain_files_load_no_other_reader(tmp_path):
     code = (
         "import pathlib, sys; from sinospect.io import pictures, scans\n"
         "for path in pathlib.Path(sys.argv[1]).iterdir():\n"
-        "    scans.open_scan(path).data[:], pictures.read_picture(path, 0)\n"
+        "    scans.open_scan(path).data[:], pictures.open_image(path, 0)\n"
         "print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code, tmp_path], text=True).split()

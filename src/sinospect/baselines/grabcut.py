@@ -10,7 +10,7 @@ from scipy import ndimage
 from sinospect.arrays import Floats, Mask
 from sinospect.baselines.slices import SliceDetector
 from sinospect.baselines.thresholds import count_mistakes
-from sinospect.classical.grabcut.boxes import Box
+from sinospect.classical.grabcut.box import Box
 from sinospect.classical.grabcut.grabcut import opencv_cut
 from sinospect.classical.grabcut.markers import reconstruct, regional_maxima, simplify
 from sinospect.classical.grey import to_bytes

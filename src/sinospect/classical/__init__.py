@@ -1,1 +1,5 @@
-"""Classical methods: thresholds, MRF, porosity, MIST and distortion correction."""
+"""Classical methods: segmentation, porosity, GrabCut and distortion correction."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

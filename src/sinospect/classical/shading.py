@@ -10,7 +10,7 @@ import numpy as np
 
 from sinospect.arrays import Floats, Mask
 from sinospect.classical.fields import CELLS, Cells
-from sinospect.classical.thresholds import otsu
+from sinospect.classical.global_thresholds import otsu
 from sinospect.parallel.threads import thread_map
 from sinospect.volumes.blocks import spread_depths
 from sinospect.volumes.histogram import Histogram, median, quantiles
@@ -162,19 +162,19 @@ class Shading:
         drop = sample.top - grey
         plateau = material & (drop <= max(contrast / 8, 2.5 * quantiles(drop[material], 0.3)[0]))
         cells = Cells(material, sample.step)
-        level, sound = cells.field(grey, plateau, CELLS // 5), plateau
+        level, plain = cells.field(grey, plateau, CELLS // 5), plateau
         # The level may creep along smooth shading, but cannot step into a hole or an inclusion.
         # Thin walls differ in level by partial volume, which it should not follow.
         bulky = np.mean(drop[material] < contrast / 4) > 0.7 or not phases
         for reach in (CELLS // 5, 3, 2, 1, 1) if bulky else (CELLS // 2,):
             residual = grey - cells.at_points(level)
-            limit = max(contrast / 12, 3 * spread(residual[sound]))
+            limit = max(contrast / 12, 3 * spread(residual[plain]))
             typical = median(residual[plateau])
-            sound = plateau & (residual >= min(-limit, typical))
-            sound &= residual <= max(1.5 * limit, residual[sound].min())
-            level = cells.field(grey, sound, reach)
+            plain = plateau & (residual >= min(-limit, typical))
+            plain &= residual <= max(1.5 * limit, residual[plain].min())
+            level = cells.field(grey, plain, reach)
         residuals = sample.smoothed - cells.at_points(level)
-        local = cells.at_points(cells.field(np.abs(residuals[0]), sound, 4))[sound]
+        local = cells.at_points(cells.field(np.abs(residuals[0]), plain, 4))[plain]
         typical, high = quantiles(local, 0.5, 0.97)
         unevenness = min(high / typical, 2.0) if typical > 0 else 1.0
         return cls(
@@ -186,7 +186,7 @@ class Shading:
             bulky=bool(bulky),
             contrast=contrast,
             edge_px=phases.edge_px if phases else 2.0,
-            noise=[unevenness * spread(each[sound]) for each in residuals],
+            noise=[unevenness * spread(each[plain]) for each in residuals],
         )
 
     def levels(self, origin: tuple[int, ...], shape: tuple[int, ...]) -> Iterator[Floats]:

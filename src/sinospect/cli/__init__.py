@@ -7,14 +7,14 @@ import sys
 import typer
 
 from sinospect.cli import (
-    calibrate,
+    calibrate_command,
     detect_command,
     experiments,
-    grabcut,
-    porosity,
+    grabcut_command,
+    porosity_command,
     reconstruct,
     segment_command,
-    undistort,
+    undistort_command,
 )
 from sinospect.errors import InputError
 
@@ -29,10 +29,10 @@ for command in (
     detect_command.detect,
     reconstruct.reconstruct,
     segment_command.segment,
-    porosity.porosity,
-    grabcut.grabcut,
-    calibrate.calibrate,
-    undistort.undistort,
+    porosity_command.porosity,
+    grabcut_command.grabcut,
+    calibrate_command.calibrate,
+    undistort_command.undistort,
 ):
     app.command()(command)
 for step in (experiments.run, experiments.simulate, experiments.train, experiments.evaluate):

@@ -8,11 +8,11 @@ from sinospect.classical.distortion.calibrate import calibrate
 from sinospect.cli.numbers import numbers
 from sinospect.errors import InputError, naming
 from sinospect.io.files import TEXT_SUFFIXES
-from sinospect.io.pictures import read_picture
+from sinospect.io.pictures import open_image
 from sinospect.io.points import read_points
 from sinospect.io.results import result_folder
 from sinospect.io.tables import write_table
-from sinospect.report.calibration import calibration_report, summary
+from sinospect.report.dot_plate import calibration_report, summary
 
 
 def calibrate_file(
@@ -26,7 +26,7 @@ def calibrate_file(
         shape = round(height), round(width)
     names = ("calibration.json", "dots.csv", "report.html")
     with result_folder(output, names, overwrite, [path]) as staging, naming(path):
-        grid = read_points(path) if listed else read_picture(path, index)
+        grid = read_points(path) if listed else open_image(path, index)
         result = calibrate(grid, method=method, shape=shape)
         result.calibration.save(staging.folder / "calibration.json")
         dots, misses = result.dots, result.fits[result.method].held_out

@@ -13,7 +13,7 @@ from sinospect.arrays import Floats, Ints
 from sinospect.classical.grabcut.grabcut import Cut, grabcut, prepared, stroke_labels
 from sinospect.cli.numbers import numbers
 from sinospect.errors import InputError, naming
-from sinospect.io.pictures import read_mask, read_picture, stored_window, write_picture
+from sinospect.io.pictures import open_image, read_mask, stored_window, write_picture
 from sinospect.io.results import refuse_existing, result_folder
 from sinospect.report.cut import cut_report
 
@@ -38,11 +38,11 @@ class Cutting:
             if self.window is not None:
                 level, width = numbers(self.window, "--window", "LEVEL,WIDTH")
                 window = level, width
-            image = prepared(read_picture(self.image, self.index, window), window)
+            image = prepared(open_image(self.image, self.index, window), window)
         strokes, previous = np.zeros(image.shape[:2], np.uint8), None
         if self.scribbles:
             with naming(self.scribbles):
-                strokes = stroke_labels(read_picture(self.scribbles), strokes.shape)
+                strokes = stroke_labels(open_image(self.scribbles), strokes.shape)
         if self.previous:
             with naming(self.previous):
                 previous = read_mask(self.previous)

@@ -11,7 +11,7 @@ from sinospect.cli.volume_jobs import VolumeJob, described
 from sinospect.errors import naming
 from sinospect.io.stacks import write_volume
 from sinospect.io.volumes import open_volume
-from sinospect.report.porosity import porosity_report
+from sinospect.report.pore_space import porosity_report
 from sinospect.volumes.volume import Volume
 
 

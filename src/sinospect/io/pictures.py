@@ -17,12 +17,26 @@ from sinospect.io.volumes import open_volume
 Window = tuple[float, float]
 
 
-def read_picture(path: Path, index: int | None = None, window: Window | None = None) -> np.ndarray:
+def open_image(
+    path: Path | str, index: int | None = None, window: Window | None = None
+) -> np.ndarray:
     """Return (rows, columns) or (rows, columns, channels): the only image, or slice `index`.
 
-    DICOM comes rescaled, and not clipped. If its low values are the white ones, it is mirrored
-    about the level of `window`, or of its own, so that the window holds the same pixels.
+    Args:
+        path: A picture, or anything that `open_volume` opens.
+        index: The slice of a stack.
+        window: A level and a width. DICOM comes rescaled, and not clipped. If its low values
+            are the white ones, it is mirrored about this level or its own, so that the window
+            holds the same pixels.
+
+    Example:
+        >>> import numpy as np, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     np.save(f"{folder}/part.npy", np.ones((5, 8, 9)))
+        ...     open_image(f"{folder}/part.npy", 2).shape
+        (8, 9)
     """
+    path = Path(path)
     suffix = path.suffix.lower()
     with reading(path, "an image"):
         if suffix in TIFF_SUFFIXES:
@@ -66,7 +80,7 @@ def stored_window(path: Path) -> Window | None:
 
 def read_mask(path: Path) -> Mask:
     """Return the pixels that, in some colour, are over half as bright as the brightest."""
-    pixels = read_picture(path)
+    pixels = open_image(path)
     pixels = pixels[..., :3].max(axis=-1) if pixels.ndim == 3 else pixels
     return pixels > pixels.max() / 2
 

@@ -28,14 +28,30 @@ __all__ = ["Volume", "folder_volume", "open_volume"]
 
 
 def open_volume(
-    path: Path, shape: Sequence[int] | None = None, dtype: str | None = None, whole: bool = False
+    path: Path | str,
+    shape: Sequence[int] | None = None,
+    dtype: str | None = None,
+    whole: bool = False,
 ) -> Volume:
     """Open a TIFF, PNG, BMP, .npy, NIfTI or DICOM file, or a folder of slices, as (z, y, x).
 
-    A raw file needs its `shape` and `dtype`, such as "uint16" or, for big-endian, ">u2".
-    `whole` refuses a folder from which a slice is missing.
+    Args:
+        path: The file or the folder.
+        shape: A raw file's (z, y, x) or (y, x).
+        dtype: A raw file's type, such as "uint16" or, for big-endian, ">u2".
+        whole: Whether to refuse slices that are missing, repeated or unevenly spaced.
+
+    Returns:
+        A volume that reads a slice when it is indexed, with `voxel_mm` if the file gives that.
+
+    Example:
+        >>> import numpy as np, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     np.save(f"{folder}/part.npy", np.ones((5, 8, 9)))
+        ...     open_volume(f"{folder}/part.npy")[2].shape
+        (8, 9)
     """
-    with reading(path, "a volume"):
+    with reading(path := Path(path), "a volume"):
         if shape or dtype:
             return _raw(path, tuple(shape or ()), dtype)
         if path.is_dir():

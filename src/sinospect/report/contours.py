@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from sinospect.arrays import Floats, Mask
-from sinospect.classical.grabcut.boxes import Box
+from sinospect.classical.grabcut.box import Box
 from sinospect.classical.grey import to_bytes
 from sinospect.report.canvas import GREEN, RED, YELLOW
 from sinospect.report.charts import panels, to_png

@@ -1,6 +1,6 @@
 """The report of `sinospect grabcut`."""
 
-from sinospect.classical.grabcut.boxes import Box
+from sinospect.classical.grabcut.box import Box
 from sinospect.classical.grabcut.grabcut import Cut
 from sinospect.report.canvas import GREEN, RED, YELLOW, Canvas
 from sinospect.report.study import StudyResult, study_report

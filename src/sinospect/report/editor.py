@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.widgets import Button, RadioButtons
 
 from sinospect.arrays import Floats, Ints, Mask
-from sinospect.classical.grabcut.boxes import Box
+from sinospect.classical.grabcut.box import Box
 from sinospect.classical.grabcut.grabcut import Cut
 from sinospect.classical.grabcut.grid import BACKGROUND, FOREGROUND
 from sinospect.errors import InputError

@@ -8,6 +8,7 @@ from skimage.measure import points_in_poly
 
 from sinospect.arrays import Floats, Ints, Mask
 from sinospect.defects.shapes import Ellipse, Polygon, as_points, rectangle
+from sinospect.ranges import check_fields
 from sinospect.simulation.physics import Physics
 from sinospect.tomography.backprojection import fbp
 from sinospect.tomography.geometry import Grid, ParallelBeam
@@ -98,6 +99,12 @@ class MetalScan:
     scatter: float
     fill: float
     photons: float
+
+    def __post_init__(self) -> None:
+        shares = 0.0, 1.0
+        check_fields(
+            self, thickness=(1e-3, 100.0), scatter=shares, fill=shares, photons=(1.0, 1e15)
+        )
 
     def __call__(self, rng: np.random.Generator, size: int, holes: int = 12) -> MetalSlice:
         grid, turn = Grid.centred(size, size), rng.uniform(0, 2 * np.pi)

@@ -28,7 +28,7 @@ def rms(misses: Floats) -> float:
     return float(np.sqrt(np.mean(np.abs(misses) ** 2)))
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Fit:
     """One model. Its errors at the dots are complex, x + iy in px."""
 
@@ -37,6 +37,9 @@ class Fit:
     residuals: Floats
     held_out: Floats
     row_angles_deg: Floats
+
+    def __repr__(self) -> str:
+        return f"Fit({self.calibration.method}, held-out RMS {rms(self.held_out):.3f} px)"
 
     @property
     def scores(self) -> dict[str, float]:
@@ -48,7 +51,7 @@ class Fit:
         }
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Calibrated:
     """The models that were tried, and the dots that they fit. Points are column + i row.
 
@@ -62,6 +65,9 @@ class Calibrated:
     origin: complex
     step: complex
     large_hole: bool
+
+    def __repr__(self) -> str:
+        return f"Calibrated({len(self.dots):,} dots, {self.fits[self.method]})"
 
     @property
     def calibration(self) -> Calibration:
@@ -105,8 +111,17 @@ def calibrate(
         shape: For centres, the image's (rows, columns). By default they are taken to lie in
             its middle.
 
+    Returns:
+        The `calibration` for `undistort`, with the dots and each model's held-out error in px.
+
     Raises:
         InputError: No grid is found.
+
+    Example:
+        >>> import numpy as np
+        >>> centres = 10.0 + 20 * np.argwhere(np.ones((5, 5)))
+        >>> round(calibrate(centres).settings["pitch_px"], 3)
+        20.0
     """
     if method not in METHODS:
         raise InputError(f"the method {method!r} is not known; use {', '.join(METHODS)}")
@@ -125,11 +140,11 @@ def _calibrated(grid: np.ndarray, method: str, shape: tuple[int, int] | None) ->
     # A speck beyond the grid may lie where a dot would, and no neighbour is there to gainsay it.
     kept = _enough(~lone(dots.cells))
     plate = _Plate(dots[kept], shape)
-    if not (sound := plate.sound_dots()).all():
-        kept[kept] = sound
+    if not (regular := plate.regular_dots()).all():
+        kept[kept] = regular
         plate = _Plate(dots[kept], shape)
-    rivals = ["polynomial", "spline"] if kept.sum() >= _FEWEST_TO_COMPARE else ["spline"]
-    fits = {name: plate.fit(name) for name in (rivals if method == "auto" else [method])}
+    models = ["polynomial", "spline"] if kept.sum() >= _FEWEST_TO_COMPARE else ["spline"]
+    fits = {name: plate.fit(name) for name in (models if method == "auto" else [method])}
     return Calibrated(
         method=min(fits, key=lambda name: rms(fits[name].held_out)),
         fits=fits,
@@ -184,7 +199,7 @@ class _Plate:
     def _spline(self) -> Model:
         return spline(self._at, self._shifts)
 
-    def sound_dots(self) -> Mask:
+    def regular_dots(self) -> Mask:
         """Return the dots, less those that a smooth map misses by far more than the rest."""
 
         def near(model: Model) -> Mask:

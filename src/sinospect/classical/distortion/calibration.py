@@ -3,23 +3,17 @@
 import json
 from dataclasses import dataclass
 from functools import cached_property
-from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
+from scipy.interpolate import make_interp_spline
 from threadpoolctl import threadpool_limits
 
-from sinospect.arrays import Floats, Ints, check_size
-from sinospect.classical.grey import is_colour
+from sinospect.arrays import Floats, check_size
 from sinospect.errors import InputError, naming
 from sinospect.io.files import MOST_TEXT_BYTES, check_bytes, reading
 from sinospect.io.results import write_whole
-from sinospect.parallel.threads import thread_map
-
-if TYPE_CHECKING:
-    from sinospect.classical.distortion.calibrate import Calibrated
 
 FORMAT, VERSION = "sinospect-calibration", 1
 LONGEST_SIDE = 32_766  # OpenCV's limit for remapping
@@ -31,30 +25,12 @@ def check_shape(shape: tuple[int, ...]) -> None:
         raise InputError(f"the shape {shape} needs sides of 2 to {LONGEST_SIDE:,} px; check it")
 
 
-def cubic_weights(places: Floats) -> tuple[Ints, Floats]:
-    """Return the first of the four cubic B-splines over each place, and their values (n, 4).
-
-    The knots are the whole numbers, and spline 0 is the first that reaches past 0.
-    """
-    first = places.astype(int)
-    pieces = np.array([[-1, 3, -3, 1], [3, -6, 3, 0], [-3, 0, 3, 0], [1, 4, 1, 0]]) / 6
-    return first, np.vander(places - first, 4) @ pieces
-
-
 def _interpolator(places: Floats, count: int) -> Floats:
-    """Return the matrix from values at 0..count − 1 to their not-a-knot spline at `places`.
-
-    Importing SciPy's would take longer than correcting an image.
-    """
-    knots = np.eye(count + 2)
-    at_nodes = (knots[:-2] + 4 * knots[1:-1] + knots[2:]) / 6
-    ends = np.diff(knots, 4, axis=0)[[0, -1]]
-    coefficients = np.linalg.inv(np.vstack([at_nodes, ends]))[:, :count]
-    first, values = cubic_weights(np.clip(places, 0, count - 1 - 1e-9))
-    return np.einsum("nk,nkc->nc", values, coefficients[first[:, None] + np.arange(4)])
+    """Return the matrix from values at 0..count − 1 to their not-a-knot spline at `places`."""
+    return make_interp_spline(np.arange(count), np.eye(count))(np.clip(places, 0, count - 1))
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Calibration:
     """Where each pixel of the corrected image lies in the distorted one. x is the column.
 
@@ -68,6 +44,9 @@ class Calibration:
     covered: Floats
     pitch_px: float
     method: str
+
+    def __repr__(self) -> str:
+        return f"Calibration({self.method}, for {self.shape[1]} × {self.shape[0]} px)"
 
     def source_map(self) -> tuple[Floats, Floats]:
         """Return the column and the row to sample for each corrected pixel, as for cv2.remap."""
@@ -164,30 +143,3 @@ class Calibration:
                 pitch_px=float(content["pitch_px"]),
                 method=str(content["method"]),
             )
-
-
-def undistort(
-    images: np.ndarray, calibration: "Calibration | Calibrated | str | Path"
-) -> np.ndarray:
-    """Return an image, or a stack of them along the first axes, corrected and of the same type.
-
-    Raises:
-        InputError: The calibration is for another image size.
-    """
-    if isinstance(calibration, str | PathLike):
-        calibration = Calibration.load(calibration)
-    elif not isinstance(calibration, Calibration):
-        calibration = calibration.calibration
-    shape = np.shape(images)
-    stack = shape[: -3 if is_colour(shape) else -2]
-    calibration.check(shape[len(stack) :][:2])
-    if not stack:
-        return calibration.apply(np.asarray(images))
-    out = np.empty(shape, images.dtype)
-    calibration.source_map()  # once, before threads share it
-
-    def correct(index: tuple[int, ...]) -> None:
-        out[index] = calibration.apply(np.asarray(images[index]))
-
-    list(thread_map(correct, np.ndindex(*stack)))
-    return out

@@ -150,16 +150,16 @@ def _measure(image: Floats, sign: int, points: Floats, cells: Floats, radius: fl
     x, y, size, contrast, stretch, clutter = np.concatenate(list(tables)).T
     dots = Dots(x + 1j * y, cells, size)
     margin = np.min([x, y, image.shape[1] - 1 - x, image.shape[0] - 1 - y], axis=0)
-    sound = (
+    regular = (
         (margin > np.minimum(reach, 1.3 * size + 1))
         & (dots.relative(size) > 0.8)
         & (np.abs(np.log(dots.relative(contrast))) < 0.9)
         & (dots.relative(stretch) < 1.2)
         & (clutter < max(0.08, 3 * np.median(clutter)))
     )
-    if sound.sum() < FEWEST_DOTS:
+    if regular.sum() < FEWEST_DOTS:
         raise InputError(NO_GRID)
-    return dots[sound]
+    return dots[regular]
 
 
 def _centres(image: Floats, points: Floats, reach: Floats, radius: float) -> Floats:

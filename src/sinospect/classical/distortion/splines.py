@@ -6,9 +6,9 @@ from itertools import product
 
 import numpy as np
 from scipy import linalg, sparse
+from scipy.interpolate import NdBSpline
 
 from sinospect.arrays import Floats, Ints, Mask
-from sinospect.classical.distortion.calibration import cubic_weights
 from sinospect.classical.distortion.lattice import as_xy
 from sinospect.classical.distortion.warps import Model, Warp, exponents, monomials
 
@@ -128,12 +128,10 @@ class BicubicSpline(Model):
 
     def _basis(self, points: Floats) -> sparse.csr_array:
         places = np.clip((as_xy(points) - self._corner) / self._spacing, 0, self._sizes - 3 - 1e-9)
-        (first, slow), (second, fast) = (cubic_weights(places[:, axis]) for axis in self._axes)
-        width, four = self._sizes.min(), np.arange(4)
-        columns = (first * width + second)[:, None] + np.add.outer(width * four, four).ravel()
-        values = np.einsum("ni,nj->nij", slow, fast)
-        entries = values.ravel(), columns.ravel(), 16 * np.arange(len(points) + 1)
-        return sparse.csr_array(entries, shape=(len(points), self._sizes.prod()))
+        knots = tuple(np.arange(-3.0, size + 1) for size in self._sizes[self._axes])
+        basis = NdBSpline.design_matrix(places.take(self._axes, axis=1), knots, 3)
+        basis.resize(len(points), self._sizes.prod())  # it ends at the last spline in use
+        return basis
 
     def _roughness(self) -> sparse.csr_array:
         def along(size: int, order: int) -> sparse.csr_array:

@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 
 from sinospect.arrays import Floats, Ints, Mask
-from sinospect.classical.grabcut.boxes import Box
+from sinospect.classical.grabcut.box import Box
 from sinospect.classical.grabcut.candidates import band_regions, merit
 from sinospect.classical.grabcut.grid import COARSE_PX, FINE_PX, Grid, depth_in, pieces_of, resized
 
-_PRIOR, _BIAS, _HEAD_START = 0.2, -0.35, 1.0
+_PRIOR, _BIAS, _HEAD_START = 0.2, -0.35, 2.7
 Outcome = tuple[Mask, Mask, float]
 """The object, its marker, and the radius that gave the marker."""
 

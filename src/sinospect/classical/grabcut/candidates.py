@@ -8,12 +8,12 @@ import cv2
 import numpy as np
 
 from sinospect.arrays import Floats, Mask
-from sinospect.classical.grabcut.boxes import Box
+from sinospect.classical.grabcut.box import Box
 from sinospect.classical.grabcut.grid import SMOOTHNESS, Grid
 
 _MOST_REGIONS = 3
 _BANDS = [(low, low + width) for width in (0.12, 0.24, 0.45) for low in np.arange(0, 1, width / 3)]
-_WEIGHTS = np.array([-2.0, 3.0, -8.0, -3.0, -1.0, 0.5, -1.0])
+_WEIGHTS = np.array([-1.0, 4.0, -10.0, -9.0, -45.0, 3.7, -14.0])
 """Of `_traits`, fitted to choose the cut with the best Dice on simulated and measured organs."""
 
 

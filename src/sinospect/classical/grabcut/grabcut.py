@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from sinospect.arrays import Floats, Ints, Mask
+from sinospect.classical.grabcut.box import SMALLEST_SIDE, Box
 from sinospect.classical.grabcut.boxcut import cut_in_box
-from sinospect.classical.grabcut.boxes import SMALLEST_SIDE, Box
 from sinospect.classical.grabcut.grid import BACKGROUND, FOREGROUND
 from sinospect.classical.grey import as_image, to_bytes, to_grey
 from sinospect.errors import InputError
@@ -20,7 +20,7 @@ MOST_OPENCV_PIXELS = 2**24  # its graph takes some 200 bytes for each
 _MODELLED = 5  # OpenCV fits five Gaussians to each side
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Cut:
     """The object's mask, the marker that seeded it, and the image as the method saw it."""
 
@@ -31,6 +31,9 @@ class Cut:
     method: str
     radius_px: float | None
     iterations: int
+
+    def __repr__(self) -> str:
+        return f"Cut({int(self.mask.sum()):,} px² by the method {self.method})"
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -70,8 +73,18 @@ def grabcut(
         iterations: Rounds of modelling and cutting.
         window: The level and the width of the values to tell apart.
 
+    Returns:
+        The `mask`, of bool (rows, columns), with the marker that seeded it.
+
     Raises:
         InputError: The box does not fit the image, or the marker is empty.
+
+    Example:
+        >>> import numpy as np
+        >>> image = np.zeros((100, 100))
+        >>> image[30:70, 30:70] = 1
+        >>> grabcut(image, (22, 22, 78, 78)).mask[50, [25, 50]].tolist()
+        [False, True]
     """
     image = prepared(image, window)
     shape = image.shape[:2]

@@ -5,8 +5,8 @@ from scipy.optimize import least_squares
 from scipy.special import betainc
 
 from sinospect.arrays import Floats
+from sinospect.classical.global_thresholds import otsu
 from sinospect.classical.porosity.estimate import Z_99, Estimate, around
-from sinospect.classical.thresholds import otsu
 from sinospect.errors import InputError
 from sinospect.volumes.histogram import Histogram
 

@@ -14,8 +14,8 @@ from scipy.optimize import approx_fprime, least_squares
 from scipy.special import ndtr, ndtri
 
 from sinospect.arrays import Floats
+from sinospect.classical.global_thresholds import otsu
 from sinospect.classical.porosity.estimate import Z_99, Estimate, around, by_threshold
-from sinospect.classical.thresholds import otsu
 from sinospect.volumes.histogram import Histogram
 
 _SHARES = (1 - np.cos(np.linspace(0, np.pi, 49))) / 2  # of material; closer near the pure phases

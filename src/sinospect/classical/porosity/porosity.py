@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sinospect.arrays import Floats
-from sinospect.classical import thresholds
+from sinospect.classical import global_thresholds as thresholds
 from sinospect.classical.noise import noise_doubt
 from sinospect.classical.porosity import local_porosity
 from sinospect.classical.porosity.beta_mixture import fit_beta_mixture

@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 
 from sinospect.arrays import Floats, Ints, Mask
+from sinospect.classical.global_thresholds import otsu
 from sinospect.classical.segmentation.icm import BACKGROUND, HOLE, Potentials, icm
-from sinospect.classical.thresholds import otsu
 from sinospect.volumes.blocks import Block, spread_depths
 from sinospect.volumes.histogram import Histogram
 from sinospect.volumes.volume import Volume

@@ -13,7 +13,7 @@ REACH_PX = 2 * ROUNDS + 1
 
 
 class Field:
-    """The labels of a block, framed and in one line, and what each voxel's neighbours vote.
+    """The labels of a block, framed and in one line, and what each voxel's neighbours say.
 
     A neighbour that is empty votes 1, and one of material −1. A voxel wants to be empty if the
     votes are above its `bar`, an int8 that stands for the data.

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from sinospect.arrays import Ints, Mask
-from sinospect.classical import thresholds
+from sinospect.classical import global_thresholds as thresholds
 from sinospect.classical.noise import noise_doubt
 from sinospect.classical.segmentation.adaptive_mrf import AdaptiveMrf
 from sinospect.classical.segmentation.detectable import detectable_diameter_px

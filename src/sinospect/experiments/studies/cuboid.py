@@ -7,9 +7,11 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy import ndimage
 
-from sinospect.arrays import Ints, Mask
+from sinospect.arrays import Ints
 from sinospect.classical.segmentation.segment import segment
 from sinospect.errors import InputError
+from sinospect.evaluation.outcome import overlap
+from sinospect.ranges import check_fields
 from sinospect.report.charts import to_png
 from sinospect.report.overlays import label_overlay
 from sinospect.report.study import StudyResult, Table
@@ -19,11 +21,6 @@ from sinospect.volumes.regions import AIR, VOID
 Scene = Callable[[np.random.Generator, int], MetalSlice]
 
 
-def dice(found: Mask, true: Mask) -> float:
-    total = found.sum() + true.sum()
-    return float(2 * (found & true).sum() / total) if total else 1.0
-
-
 def scores(labels: Ints, truth: MetalSlice) -> dict[str, float]:
     """A hole is found if half of it is void, and a void is false if it touches no hole."""
     void, hole = labels == VOID, truth.labels == VOID
@@ -31,9 +28,9 @@ def scores(labels: Ints, truth: MetalSlice) -> dict[str, float]:
     (holes, hole_count), (voids, void_count) = ndimage.label(hole), ndimage.label(void)
     covered = ndimage.mean(void, holes, np.arange(hole_count) + 1)
     return {
-        "hole_dice": dice(void, hole),
-        "part_dice": dice(part, true_part),
-        "corner_dice": dice(part & truth.corners, true_part & truth.corners),
+        "hole_dice": overlap(void, hole)["f1"],
+        "part_dice": overlap(part, true_part)["f1"],
+        "corner_dice": overlap(part & truth.corners, true_part & truth.corners)["f1"],
         "holes_found": float(np.mean(covered > 0.5)) if hole_count else 1.0,
         "false_voids": void_count - len(np.unique(voids[void & hole])),
     }
@@ -52,9 +49,10 @@ class MrfStudy:
     steel: MetalScan
 
     def __post_init__(self) -> None:
-        sizes = self.table2_size, self.scan_size
-        if self.slices < 1 or not self.methods or not all(128 <= size <= 4096 for size in sizes):
-            raise InputError("the study needs a slice, a method, and sizes of 128 to 4096 px")
+        sizes = 128, 4096
+        check_fields(self, slices=(1, 10_000), holes=(0, 1000), table2_size=sizes, scan_size=sizes)
+        if not self.methods:
+            raise InputError("study.methods is empty; name at least one")
 
     def __call__(self, seed: int) -> StudyResult:
         scenes: dict[str, Scene] = {
@@ -96,7 +94,7 @@ class MrfStudy:
 def _mean_scores(method: str, pairs: list[tuple[MetalSlice, MetalSlice]]) -> dict[str, float]:
     rows = [
         scores(segment(holed.image, method).labels, holed)
-        | {"voids_if_sound": segment(sound.image, method).regions.void_count}
-        for holed, sound in pairs
+        | {"voids_if_sound": segment(solid.image, method).regions.void_count}
+        for holed, solid in pairs
     ]
     return {key: float(np.mean([row[key] for row in rows])) for key in rows[0]}

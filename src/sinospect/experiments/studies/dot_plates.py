@@ -13,7 +13,8 @@ from sinospect.classical.distortion.lattice import as_xy
 from sinospect.defects.shapes import Ellipse
 from sinospect.errors import InputError
 from sinospect.inspection.detect import detect
-from sinospect.report.calibration import figures
+from sinospect.ranges import check_fields
+from sinospect.report.dot_plate import figures
 from sinospect.report.study import StudyResult
 from sinospect.simulation.plates import Intensifier, Plate
 from sinospect.tomography.geometry import ParallelBeam
@@ -43,10 +44,9 @@ class DistortionStudy:
     views: int = 240
 
     def __post_init__(self) -> None:
+        check_fields(self, noise=(0.0, 100.0), bump_sigma_px=(0.1, 1e4), views=(32, 8192))
         if not 8 <= self.pitch_px <= self.size / 7 or self.size > 4096:
             raise InputError("study.size lies in 7 pitches..4096, and study.pitch_px is 8 or more")
-        if self.noise < 0 or self.bump_sigma_px <= 0 or self.views < 32:
-            raise InputError("give study.noise ≥ 0, study.bump_sigma_px > 0 and study.views ≥ 32")
 
     def __call__(self, seed: int) -> StudyResult:
         rng, plate = np.random.default_rng(seed), Plate(pitch_px=self.pitch_px, noise=self.noise)

@@ -1,4 +1,4 @@
-"""`experiment=mist`: MIST beside its rivals, and the paper's two sweeps."""
+"""`experiment=mist`: MIST beside its baselines, and the paper's two sweeps."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -12,16 +12,18 @@ from scipy import ndimage
 from tqdm import tqdm
 
 from sinospect.arrays import Floats, Mask
-from sinospect.baselines import regions
-from sinospect.classical.grabcut.boxes import Box
+from sinospect.baselines import box_segmenters
+from sinospect.classical.grabcut.box import Box
 from sinospect.classical.grabcut.grabcut import grabcut
 from sinospect.classical.grey import as_image, to_bytes, to_grey
 from sinospect.errors import InputError, naming
+from sinospect.evaluation.outcome import overlap
 from sinospect.io.folders import files_in
-from sinospect.io.pictures import read_mask, read_picture
+from sinospect.io.pictures import open_image, read_mask
+from sinospect.ranges import check_fields
 from sinospect.report.contours import gallery, sweep_plot
 from sinospect.report.study import StudyResult
-from sinospect.simulation.organs import organ_slice
+from sinospect.simulation.abdomens import organ_slice
 
 SMALLEST_OBJECT_PX = 200
 GROWTH = (0.05, 0.3)
@@ -36,10 +38,6 @@ class Case:
 
 
 Method = Callable[[Case], Mask]
-
-
-def dice(a: Mask, b: Mask) -> float:
-    return float(2 * (a & b).sum() / (a.sum() + b.sum()))
 
 
 def hausdorff(a: Mask, b: Mask) -> float:
@@ -68,11 +66,13 @@ METHODS: dict[str, Method] = {
     "default": _cut,
     "MIST as published": partial(_cut, method="mist"),
     "plain GrabCut": partial(_cut, method="plain"),
-    "k-means": partial(_within_box, regions.k_means),
-    "mean shift": partial(_within_box, regions.mean_shift),
-    "DRLSE": partial(_within_box, regions.drlse),
+    "k-means": partial(_within_box, box_segmenters.k_means),
+    "mean shift": partial(_within_box, box_segmenters.mean_shift),
+    "DRLSE": partial(_within_box, box_segmenters.drlse),
     # As wide as the object is on average.
-    "blind ellipse": partial(_within_box, partial(regions.ellipse, scale=1 / (1 + sum(GROWTH)))),
+    "blind ellipse": partial(
+        _within_box, partial(box_segmenters.ellipse, scale=1 / (1 + sum(GROWTH)))
+    ),
 }
 
 
@@ -84,15 +84,14 @@ class MistStudy:
     names: tuple[str, ...] = ("*",)
     simulated: int = 12
     size: int = 512
+    thin: bool = False
     swept: int = 6
     radii: tuple[int, ...] = (10, 20, 30, 45, 60)
     iterations: tuple[int, ...] = (1, 2, 3, 5, 8)
 
     def __post_init__(self) -> None:
-        if min(self.simulated, self.swept, *self.radii, *self.iterations) < 1:
-            raise InputError("a count or a radius in `study` is under 1; give 1 or more")
-        if not 64 <= self.size <= 2048:
-            raise InputError(f"study.size={self.size} is out of range; give 64 to 2048")
+        counts = dict.fromkeys(("simulated", "swept", "radii", "iterations"), (1, 10_000))
+        check_fields(self, (), size=(64, 2048), **counts)
 
     def __call__(self, seed: int) -> StudyResult:
         cases = list(self.cases(np.random.default_rng(seed)))
@@ -135,7 +134,7 @@ class MistStudy:
                     yield Case(group, image, truth, box)
 
     def _simulated(self, rng: np.random.Generator) -> Iterator[tuple[str, Floats, Mask]]:
-        return (("", *organ_slice(rng, self.size)) for _ in range(self.simulated))
+        return (("", *organ_slice(rng, self.size, self.thin)) for _ in range(self.simulated))
 
     def _files(self) -> Iterator[tuple[str, Floats, Mask]]:
         root = Path(str(self.root))
@@ -146,7 +145,7 @@ class MistStudy:
                 with naming(path):
                     if path.stem not in masks:
                         raise InputError("it has no mask; put one of the same stem in masks/")
-                    image = as_image(read_picture(path))
+                    image = as_image(open_image(path))
                 with naming(masks[path.stem]):
                     mask = read_mask(masks[path.stem])
                     if mask.shape != image.shape[:2]:
@@ -162,7 +161,9 @@ def _score(method: Method, cases: Sequence[Case]) -> tuple[dict[str, float], lis
     start = time.perf_counter()
     masks = [method(case) for case in cases]
     seconds = (time.perf_counter() - start) / len(cases)
-    dices = np.array([dice(mask, case.truth) for mask, case in zip(masks, cases, strict=True)])
+    dices = np.array(
+        [overlap(mask, case.truth)["f1"] for mask, case in zip(masks, cases, strict=True)]
+    )
     distances = [hausdorff(m, case.truth) for m, case in zip(masks, cases, strict=True) if m.any()]
     groups = np.array([case.group for case in cases])
     return {

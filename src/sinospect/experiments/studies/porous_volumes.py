@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from sinospect.classical.porosity.porosity import porosity
-from sinospect.classical.thresholds import valley
+from sinospect.classical.global_thresholds import valley
+from sinospect.classical.porosity.porosity import METHODS, porosity
 from sinospect.errors import InputError
+from sinospect.ranges import check_fields
 from sinospect.report.charts import panels, to_png
 from sinospect.report.study import StudyResult
 from sinospect.simulation.porous import STRUCTURES, PorousVolume
@@ -50,12 +51,22 @@ class PorosityStudy:
     in_air: float
 
     def __post_init__(self) -> None:
+        check_fields(
+            self,
+            ordered=("scale_px", "blur_px", "noise"),
+            repeats=(1, 10_000),
+            size=(24, 512),
+            scale_px=(0.5, 512.0),
+            blur_px=(0.0, 64.0),
+            noise=(0.0, 100.0),
+            in_air=(0.0, 1.0),
+        )
         if not self.structures or not set(self.structures) <= set(STRUCTURES):
             raise InputError(f"study.structures must be among {', '.join(STRUCTURES)}")
         if not self.porosities or not all(0 < each < 1 for each in self.porosities):
             raise InputError("study.porosities must lie between 0 and 1")
-        if self.repeats < 1 or not self.methods or not 24 <= self.size <= 512:
-            raise InputError("the study needs a repeat, a method, and a size of 24 to 512 px")
+        if not self.methods:
+            raise InputError("study.methods is empty; name at least one")
 
     def __call__(self, seed: int) -> StudyResult:
         cases = list(itertools.product(self.structures, self.porosities, range(self.repeats)))
@@ -99,8 +110,8 @@ class PorosityStudy:
         for method in self.methods:
             try:
                 result = porosity(grey, method)
-            except InputError:
-                if method != "minimum":
+            except InputError:  # no valley, or what seem to be several pieces
+                if method not in METHODS:
                     raise
             else:
                 found[method] = result.porosity, *result.interval

@@ -1,29 +1,27 @@
 """Global thresholds from a histogram. Values above a threshold are the brighter class."""
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
+from skimage.filters import threshold_multiotsu, threshold_otsu
 
 from sinospect.arrays import Floats
 from sinospect.errors import InputError
-from sinospect.tomography.rebinning import blur_along
 from sinospect.volumes.histogram import Histogram
 
 
 def otsu(histogram: Histogram) -> float:
     """Return the bin edge that gives the greatest variance between two classes (Otsu, 1979)."""
-    counts = histogram.counts / histogram.total
-    index = np.arange(len(counts))
-    share = counts.cumsum()[:-1]
-    moment = (counts * (index - counts @ index)).cumsum()[:-1]
-    between = moment**2 / np.maximum(share * (1 - share), 1e-15)
-    # Empty bins tie, and the middle of a gap is the safest place in it.
-    best = np.flatnonzero(between == between.max())
-    return float(histogram.edges[1 + best[len(best) // 2]])
+    filled = np.flatnonzero(histogram.counts)
+    if len(filled) < 2:
+        return float(histogram.edges[filled[0]])
+    shares = histogram.counts[filled] / histogram.total
+    below = int(threshold_otsu(hist=(shares, filled)))
+    # The middle of a gap of empty bins is the safest place in it.
+    return float(histogram.edges[(below + filled[filled > below][0]) // 2 + 1])
 
 
 def multi_otsu(histogram: Histogram, classes: int = 3) -> list[float]:
     """Return the `classes` − 1 thresholds of multi-level Otsu, on at most 256 bins."""
-    from skimage.filters import threshold_multiotsu  # slow to import
-
     coarse = histogram.coarser(256 if classes < 5 else 96)
     if np.count_nonzero(coarse.counts) < classes:
         raise InputError(f"it has fewer than {classes} grey levels; use the method otsu")
@@ -34,7 +32,7 @@ def multi_otsu(histogram: Histogram, classes: int = 3) -> list[float]:
 
 def _smoothed(counts: Floats, share: float) -> Floats:
     """Blur by a σ of this share of all the bins."""
-    return blur_along(np.pad(counts, 1).astype(float), share * len(counts))[1:-1]
+    return gaussian_filter1d(counts.astype(float), share * len(counts), mode="constant")
 
 
 def peaks(histogram: Histogram) -> tuple[float, float]:

@@ -1,4 +1,4 @@
-"""MIST's rivals: k-means, mean shift and DRLSE. Each takes an 8-bit grey crop, the box."""
+"""MIST's baselines: k-means, mean shift and DRLSE. Each takes an 8-bit grey crop, the box."""
 
 import cv2
 import numpy as np
