@@ -1,7 +1,13 @@
+import re
+import subprocess
+import sys
 from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.ndimage import map_coordinates
 
 from sinospect.errors import InputError
 from sinospect.tomography.cone import ConeBeam
@@ -71,8 +77,6 @@ def test_fdk_is_exact_for_an_endless_rod_at_any_cone_angle(source_px):
 
 @pytest.mark.parametrize("source_px", [40, 70, 400])
 def test_backprojection_is_bilinear_interpolation_at_the_projected_points(source_px):
-    from scipy.ndimage import map_coordinates
-
     geometry = scan(source_px=source_px, views=5, center_row=12.7)
     upright = geometry.upright()
     filtered = np.random.default_rng(1).random(upright.projections_shape, np.float32)
@@ -126,3 +130,11 @@ def test_projections_that_do_not_fit_are_refused():
         fdk(np.zeros((120, 64, 40)), scan())
     with pytest.raises(InputError, match="is in the volume"):
         project_cone(np.zeros((4, 64, 64)), scan(source_px=40))
+
+
+@pytest.mark.skipif(not find_spec("itk"), reason="needs itk-rtk, of the peers extra")
+def test_fdk_agrees_with_rtk():
+    script = Path(__file__).parents[2] / "scripts" / "compare_rtk.py"
+    printed = subprocess.check_output([sys.executable, script, "48", "90"], encoding="utf-8")
+    full, short = map(float, re.findall(r"difference ([.\d]+)", printed))
+    assert full < 0.001 and short < 0.02
