@@ -1,10 +1,13 @@
+import json
 import pickle
 import re
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 from scipy.ndimage import gaussian_filter
 
 import sinospect
@@ -110,6 +113,9 @@ def spoil(counts, fault):
     elif fault == "bands":
         counts[:, :, 57:62] *= 1.04
         counts[:, :, 30:33] *= 0.95
+    elif fault == "collimator":
+        counts[:, :, :4], counts[:, :, -3:], counts[:, :3] = 30, 30, 30
+        counts[:, :, 4] /= 2
     elif fault == "lost views":
         counts[7], counts[50], counts[90] = 0, PHOTONS, np.nan
     return np.rint(counts)
@@ -123,11 +129,12 @@ def spoil(counts, fault):
         ("stuck", 0.06),
         ("gains", 0.2),
         ("bands", 0.02),
+        ("collimator", 0.02),
         ("lost views", 0.04),
     ],
 )
 def test_a_detector_s_faults_leave_the_slices_as_they_were(fault, most):
-    result = opened(spoil(counts_of(beam()), fault), beam())
+    result = opened(spoil(counts_of(beam()), fault), beam(), values="counts")
     assert error(result, beam()) < most
     assert result.doubts == ()
 
@@ -217,6 +224,26 @@ def test_what_was_not_seen_is_a_doubt(geometry, shape, options, doubt):
     assert any(re.search(doubt, each) for each in doubts), doubts
 
 
+def test_starved_rays_are_a_doubt():
+    counts = noisy(project_solids([*part(), (Solid.ball((5, 5, 30), 12), 0.9)], beam(), ROWS))
+    assert any("starved" in each for each in opened(counts.clip(0), beam()).doubts)
+
+
+def test_an_empty_scan_shows_no_part():
+    empty = noisy(np.zeros(beam().projections_shape))
+    assert "The scan shows no part." in opened(empty, beam(), values="counts").doubts
+
+
+def test_the_command_writes_every_slice(cli):
+    np.save("scan.npy", counts_of(beam()).astype(np.uint16))
+    distances = "--pixel-size", "0.2", "--source-axis", "24", "--source-detector", "48"
+    assert cli("reconstruct", "scan.npy", "--angles", "0:-360", *distances, "-o", "out").status == 0
+    result = json.loads(Path("out/result.json").read_text(encoding="utf-8"))
+    assert (result["beam"], result["last_angle_deg"]) == ("cone", pytest.approx(357))
+    expected = np.asarray(opened(counts_of(beam()), beam()).slices)
+    assert np.abs(tifffile.imread("out/slices.tif") - expected).max() < 0.01 * MU
+
+
 def test_an_endless_rod_has_no_doubt_in_the_rows_that_were_wholly_seen():
     assert opened(counts_of(beam(), half_height=99), beam(), rows=slice(20, 40)).doubts == ()
 
@@ -228,7 +255,8 @@ def test_an_endless_rod_has_no_doubt_in_the_rows_that_were_wholly_seen():
         (360, {"angles": 0.5}, "--angles"),
         (180, {"angles": 2}, "--angles"),
         (360, {"center": 45}, "axis on column 50.3"),
-        (360, {"roll_deg": -4}, "roll of 1.2"),
+        (360, {"center": 75}, "axis on column 50.3"),
+        (360, {"roll_deg": -8}, "roll of 1.2"),
         (360, {"pixel_size_mm": 0.05}, "(3.[89]|4.[012]) times as wide"),
         (360, {"pixel_size_mm": 0.4}, "0.5 times as wide"),
         (360, {"pixel_size_mm": 200}, "in mm"),

@@ -19,61 +19,74 @@ from sinospect.tomography.fan import to_parallel
 _SURE = 5
 """The standard errors by which another geometry must suit better."""
 _FANS, _TURNS = (0.25, 0.5, 2.0, 4.0), (0.8, 1.25, 1.5, 2.0)
-_WORST_MISFIT = 0.3
+_WORST_MISFIT, _MOST_NOISE = 0.3, 0.5
 _FEWEST_VIEWS = 24
 
 
 @dataclass(frozen=True, kw_only=True)
 class Alignment:
-    geometry: ConeBeam
-    roll_found: bool = False
-    corrections: tuple[str, ...] = ()
+    """The centre and the roll, and whether the part turns against its angles.
+
+    The roll was only `assumed` if no rays were measured from both ends.
+    """
+
+    center: float
+    roll_rad: float
+    backwards: bool = False
+    assumed: bool = True
     doubts: tuple[str, ...] = ()
 
 
-def align(bands: Floats, geometry: ConeBeam, options: ScanOptions, checked: bool) -> Alignment:
+def align(bands: Floats, given: ConeBeam, options: ScanOptions, checked: bool) -> Alignment:
     """Find what `options` leave open, from line integrals (views, bands of rows, columns)."""
     open_center, open_roll = options.center is None, options.roll_deg is None
     if not (checked or open_center):
-        return Alignment(geometry=geometry)
+        return Alignment(center=given.center, roll_rad=given.roll_rad)
     bands = _without_stuck_columns(bands)
-    doubts = _check_return(bands, geometry) if checked else ()
-    telling = _telling(bands, geometry)
-    failure = None
-    if open_center:
-        try:
-            geometry = replace(geometry, center=_rough_center(telling, geometry))
-        except InputError as error:
-            failure = error
-    opposites, guess = Opposites(bands, geometry), Guess(geometry=geometry)
-    if opposites.count(guess) < FEWEST_PAIRS or geometry.views < _FEWEST_VIEWS:
+    doubts = _check_return(bands, given) if checked else ()
+    telling = _telling(bands, given)
+    rough = _rough_center(telling, given)
+    start = Guess(geometry=given if isinstance(rough, InputError) else replace(given, center=rough))
+    center = start.geometry.center if open_center else given.center
+    opposites = Opposites(bands, start.geometry)
+    if opposites.count(start) < FEWEST_PAIRS or given.views < _FEWEST_VIEWS:
         if checked:
-            check_turn(telling[0], geometry.angles_rad)
-        if failure:
-            raise failure
-        return Alignment(geometry=geometry, doubts=doubts)
+            check_turn(telling[0], given.angles_rad)
+        if open_center and isinstance(rough, InputError):
+            raise rough
+        return Alignment(center=center, roll_rad=given.roll_rad, doubts=doubts)
+    if opposites.misfit(start)[1] > _MOST_NOISE:
+        faint = "too little stands out from the noise to find or check the centre and the roll"
+        return Alignment(center=center, roll_rad=given.roll_rad, doubts=(*doubts, faint))
 
-    best, errors = opposites.fit(guess, "center", "roll")
-    corrections: tuple[str, ...] = ()
+    best, rolled = _best(opposites, start)
+    if checked:
+        doubts += _check_fit(opposites, best, options)
+    used = best
+    if not (open_center and open_roll and rolled):
+        center = best.geometry.center if open_center else given.center
+        roll = best.geometry.roll_rad if open_roll and rolled else given.roll_rad
+        used = replace(best, geometry=replace(given, center=center, roll_rad=roll))
+        used, _ = opposites.fit(used, *["center"] * open_center)
+        if checked:
+            doubts += _check_given(opposites, used, best, options)
+    return Alignment(
+        center=used.geometry.center,
+        roll_rad=used.geometry.roll_rad,
+        backwards=used.fan < 0,
+        assumed=False,
+        doubts=doubts,
+    )
+
+
+def _best(opposites: Opposites, start: Guess) -> tuple[Guess, bool]:
+    """Fit the centre, the roll and the direction. Also say whether the roll differs from 0."""
+    best, errors = opposites.fit(start, "center", "roll")
     if opposites.gains(best, [replace(best, fan=-1)])[0, 0] > -1:
         other, its_errors = opposites.fit(replace(best, fan=-1), "center", "roll")
         if opposites.gains(best, [other])[0, 1] > _SURE:
             best, errors = other, its_errors
-            corrections = ("the part turns the other way than its angles say; they were negated",)
-    if checked:
-        doubts += _check_fit(opposites, best, options)
-
-    rolled = abs(best.geometry.roll_rad) * lever(geometry) > max(3 * errors["roll"], 0.1)
-    guess = best
-    if not (open_center and open_roll and rolled):
-        center = best.geometry.center if open_center else geometry.center
-        roll = best.geometry.roll_rad if open_roll and rolled else geometry.roll_rad
-        guess = replace(best, geometry=replace(geometry, center=center, roll_rad=roll))
-        guess, _ = opposites.fit(guess, *["center"] * open_center)
-        if checked:
-            doubts += _check_given(opposites, guess, best, options)
-    found = replace(guess.geometry, angles_rad=geometry.angles_rad * guess.fan + 0.0)
-    return Alignment(geometry=found, roll_found=open_roll, corrections=corrections, doubts=doubts)
+    return best, abs(best.geometry.roll_rad) * lever(best.geometry) > max(3 * errors["roll"], 0.1)
 
 
 def _telling(bands: Floats, geometry: ConeBeam) -> list[Floats]:
@@ -84,7 +97,7 @@ def _telling(bands: Floats, geometry: ConeBeam) -> list[Floats]:
     return [bands[:, band] for band in np.argsort(away)[:3] if away[band] < 1e9]
 
 
-def _rough_center(sinograms: list[Floats], geometry: ConeBeam) -> float:
+def _rough_center(sinograms: list[Floats], geometry: ConeBeam) -> float | InputError:
     centers, errors = [], []
     for sinogram in sinograms:
         for sign in (1, -1):
@@ -94,9 +107,7 @@ def _rough_center(sinograms: list[Floats], geometry: ConeBeam) -> float:
                 break
             except InputError as error:
                 errors.append(error)
-    if not centers:
-        raise errors[0]
-    return float(np.median(centers))
+    return float(np.median(centers)) if centers else errors[0]
 
 
 def _check_fit(opposites: Opposites, best: Guess, options: ScanOptions) -> tuple[str, ...]:
@@ -108,25 +119,20 @@ def _check_fit(opposites: Opposites, best: Guess, options: ScanOptions) -> tuple
     other, _ = opposites.fit(start, "center", "fan", "turn")
     ((share, errors),) = opposites.gains(best, [other])
     turn, fan = other.turn, other.fan / best.fan
-    cause, gross = "", False
-    if share > 0.15 and errors > _SURE and abs(turn - 1) > 0.005:
-        span = np.rad2deg(np.ptp(best.geometry.angles_rad))
-        cause, gross = (
-            (
-                f"the part seems to turn by about {span * turn:.0f}°, not the {span:.0f}° of its "
-                f"angles; check --angles{', and --horizontal-axis' * bool(turn > 1.8)}"
-            ),
-            abs(turn - 1) > 0.04,
+    cause, gross, better = "", False, share > 0.15 and errors > _SURE
+    if better and abs(turn - 1) > 0.005:
+        span, gross = np.rad2deg(np.ptp(best.geometry.angles_rad)), abs(turn - 1) > 0.04
+        cause = (
+            f"the part seems to turn by about {span * turn:.0f}°, not the {span:.0f}° of its "
+            f"angles; check --angles{', and --horizontal-axis' if turn > 1.8 else ''}"
         )
-    elif share > 0.15 and errors > _SURE and not 0.8 < fan < 1.25:
-        cause, gross = (
-            (
-                f"the cone seems about {abs(fan):.1f} times as wide as the distances make it; "
-                "check --source-detector, and that --pixel-size is that of the saved pixels"
-            ),
-            not 0.6 < fan < 1.6,
+    elif better and not 0.8 < fan < 1.25:
+        gross = not 0.6 < fan < 1.6
+        cause = (
+            f"the cone seems about {abs(fan):.1f} times as wide as the distances make it; "
+            "check --source-detector, and that --pixel-size is that of the saved pixels"
         )
-    fits = opposites.misfit(other if cause else best) < _WORST_MISFIT
+    fits = opposites.misfit(other if cause else best)[0] < _WORST_MISFIT
     if fits and gross:
         raise InputError(cause)
     if not fits:
@@ -148,7 +154,8 @@ def _check_given(
         abs(used.center - found.center),
         abs(used.roll_rad - found.roll_rad) * used.rows / 2,
     )
-    if max(shift, tilt) < 0.6 or opposites.gains(given, [best])[0, 1] < _SURE:
+    comparable = opposites.count(given) > opposites.count(best) / 2
+    if max(shift, tilt) < 0.6 or (comparable and opposites.gains(given, [best])[0, 1] < _SURE):
         return ()
     if options.center is not None and (shift > tilt or options.roll_deg is None):
         cause = (
@@ -160,7 +167,7 @@ def _check_given(
             f"the data give a roll of {np.rad2deg(found.roll_rad):.2f}°, "
             f"not {np.rad2deg(used.roll_rad):g}°; correct --roll, or leave it out"
         )
-    if max(shift, tilt) > 2:
+    if max(shift, tilt) > max(4, used.columns / 40):
         raise InputError(cause)
     return (cause,)
 
@@ -174,35 +181,31 @@ def _check_return(bands: Floats, geometry: ConeBeam) -> tuple[str, ...]:
     views = bands[[0, 1, last - 1, last]]
     views -= views.mean(axis=(1, 2), keepdims=True)
     # Travel along the axis shows best without what is upright, and blurred beyond a view's step.
-    size = int(np.clip(1 / (2 * turned[1]), 2, 32)), 4 * bands.shape[1]
-    coarse = np.array(
-        [
-            cv2.resize(cv2.resize(each, (size[0], len(each)), interpolation=cv2.INTER_AREA), size)
-            for each in views
-        ]
-    )
+    wide, tall = int(np.clip(1 / (2 * turned[1]), 2, 32)), 4 * bands.shape[1]
+    narrow = (cv2.resize(each, (wide, len(each)), interpolation=cv2.INTER_AREA) for each in views)
+    coarse = np.array([cv2.resize(each, (wide, tall)) for each in narrow])
     coarse -= np.median(coarse, axis=1, keepdims=True)
-    if _jumps(coarse):
-        misfit, shift = min(
-            (
-                np.var(one[shift:] - other[:-shift])
-                / (np.var(one[shift:]) + np.var(other[:-shift]) + 1e-30),
-                shift,
-            )
-            for one, other in (coarse[[0, 3]], coarse[[3, 0]])
-            for shift in range(1, 3 * size[1] // 4)
+    if _jumps(coarse) and _travel(coarse[0], coarse[3]) * geometry.rows / tall > 3:
+        raise InputError(
+            "the part has moved along the axis after one turn, as in a helical scan; "
+            "only a circular orbit can be used"
         )
-        if misfit < 0.5 and shift * geometry.rows / size[1] > 3:
-            raise InputError(
-                "the part has moved along the axis after one turn, as in a helical scan; "
-                "only a circular orbit can be used"
-            )
     if _jumps(coarse) or _jumps(views):
         return (
             "the last view of the turn does not lead back to the first, so the part moved or the "
             "angles are wrong",
         )
     return ()
+
+
+def _travel(first: Floats, last: Floats) -> int:
+    """Return the shift in rows, either way, that makes two views alike, or 0 if none does."""
+    misfit, shift = min(
+        (np.var(one[k:] - other[:-k]) / (np.var(one[k:]) + np.var(other[:-k]) + 1e-30), k)
+        for one, other in ((first, last), (last, first))
+        for k in range(1, 3 * len(first) // 4)
+    )
+    return shift if misfit < 0.5 else 0
 
 
 def _jumps(views: Floats) -> bool:

@@ -14,6 +14,7 @@ from scipy import ndimage
 
 from sinospect.arrays import Floats, Mask
 from sinospect.scans.blemishes import fill_gaps
+from sinospect.scans.cone_survey import scatter
 from sinospect.tomography.cone import ConeBeam
 
 _ACROSS, _ALONG = (1.0, 2.5, 6.0), (1.0, 3.0, 12.0)
@@ -39,23 +40,27 @@ def pixel_faults(means: Floats, geometry: ConeBeam, span: float) -> Faults:
     `means` (stretches, rows, columns) holds the mean projection of each stretch of the scan.
     `span` is the attenuation of the part's thick places.
     """
-    mirror, many = _Mirror(geometry), geometry.views >= _FEWEST_VIEWS
-    turns = many and geometry.arc_rad > np.pi
+    mirror = _Mirror(geometry)
+    _, stuck = _outliers(means, mirror, span)
+    if geometry.views < _FEWEST_VIEWS:
+        return Faults(np.zeros_like(means[0]), stuck, scattered=False)
+    means, turns = np.stack([fill_gaps(each, stuck) for each in means]), geometry.arc_rad > np.pi
     steps = _steps(means, mirror) if turns else 0
-    means = means - steps
+    means -= steps
+    excess, _ = _outliers(means, mirror, span)
+    means -= excess
+    pattern, scattered = _pattern(means, mirror if turns else None, span)
+    return Faults(steps + _agreed(excess)[0] + pattern, stuck, scattered)
+
+
+def _outliers(means: Floats, mirror: "_Mirror", span: float) -> tuple[Floats, Mask]:
+    """Return how far faulty pixels stand out in each mean, and those that do so very far."""
     excess = np.stack([each - cv2.medianBlur(each, 5) for each in means])
-    typical, _ = _agreed(excess)
-    size = np.sort(np.abs(excess), axis=0)[len(means) // 4]
+    typical, size = _agreed(excess)[0], _ranked(np.abs(excess))[len(means) // 4]
     opposite = mirror(cv2.dilate(size, np.ones((3, 3), np.uint8)), 0)
-    noise = _scatter(typical)
-    lone = np.abs(cv2.filter2D(typical, -1, _BESIDE)) < 0.2 * size
+    lone, noise = np.abs(cv2.filter2D(typical, -1, _BESIDE)) < 0.2 * size, scatter(typical[::3])
     outlying = (size > max(5 * noise, 0.01 * span)) & ((opposite < 0.4 * size) | lone)
-    stuck = outlying & (size > max(20 * noise, 0.1 * span))
-    if not many:
-        return Faults(np.zeros_like(typical), stuck, scattered=False)
-    means = np.stack([fill_gaps(each, stuck) for each in means - excess * outlying])
-    pattern, scattered = _pattern(means, mirror if turns else None)
-    return Faults(typical * outlying + steps + pattern, stuck, scattered)
+    return excess * outlying, outlying & (size > max(20 * noise, 0.1 * span))
 
 
 def _steps(means: Floats, mirror: "_Mirror") -> Floats:
@@ -65,12 +70,12 @@ def _steps(means: Floats, mirror: "_Mirror") -> Floats:
     jumps, (low, high) = np.median(typical, axis=0), np.quantile(typical, [0.2, 0.8], axis=0)
     opposite = np.median(mirror(cv2.dilate(np.abs(typical), np.ones((1, 3), np.uint8)), 0), axis=0)
     least = np.maximum.reduce([2 * opposite, high - low, np.median(spread, axis=0)])
-    jumps *= np.abs(jumps) > np.maximum(least, 5 * _scatter(jumps[None]))
+    jumps *= np.abs(jumps) > np.maximum(least, 5 * scatter(jumps))
     offsets = np.cumsum(jumps)[None]
     return (offsets - ndimage.median_filter(offsets, (1, _WIDEST_BAND * 2 + 1), mode="nearest"))[0]
 
 
-def _pattern(means: Floats, mirror: "_Mirror | None") -> tuple[Floats, bool]:
+def _pattern(means: Floats, mirror: "_Mirror | None", span: float) -> tuple[Floats, bool]:
     """Split the means into bands of detail, and take of each the share that is not the part's.
 
     Also say whether the gains scatter by more than the noise. That scatter is taken out of the
@@ -90,8 +95,8 @@ def _pattern(means: Floats, mirror: "_Mirror | None") -> tuple[Floats, bool]:
                 one, other = band[::2].mean(axis=0), band[1::2].mean(axis=0)
                 # Second differences are blind to the part's curvature, and 3 times the scatter.
                 rough = np.diff([one + other, one - other], 2) / 2
-                whole, noise = ((_scatter(each) / 3) ** 2 for each in rough)
-                if whole > 2 * noise + 1e-30:
+                whole, noise = ((scatter(each[::3]) / 3) ** 2 for each in rough)
+                if whole > 2 * noise + (5e-5 * span) ** 2:
                     scattered = True
                     share = np.maximum(
                         share, (whole - noise) / np.maximum(whole, power - 5 * whole)
@@ -114,19 +119,19 @@ def _bands(images: Floats, sigmas: tuple[float, ...], axis: int) -> Iterator[Flo
     yield coarser
 
 
-def _agreed(images: Floats) -> tuple[Floats, Floats]:
-    """Return the mean of the middle half of the images' values, and their range."""
+def _ranked(images: Floats) -> list[Floats]:
+    """Sort along the first axis, which is so short that np.sort is several times as slow."""
     ranked = list(images)
-    for turn in range(len(ranked)):  # several times as fast as np.sort along so short an axis
+    for turn in range(len(ranked)):
         for k in range(turn % 2, len(ranked) - 1, 2):
             ranked[k : k + 2] = np.minimum(*ranked[k : k + 2]), np.maximum(*ranked[k : k + 2])
-    middle = ranked[len(ranked) // 4 : len(ranked) - len(ranked) // 4]
+    return ranked
+
+
+def _agreed(images: Floats) -> tuple[Floats, Floats]:
+    """Return the mean of the middle half of the images' values, and their range."""
+    middle = _ranked(images)[len(images) // 4 : len(images) - len(images) // 4]
     return sum(middle[1:], middle[0]) / len(middle), middle[-1] - middle[0]
-
-
-def _scatter(image: Floats) -> float:
-    """Return the standard deviation about 0 of most of the values."""
-    return float(np.median(np.abs(image[::3]))) / 0.6745
 
 
 class _Mirror:

@@ -12,6 +12,7 @@ import numpy as np
 from numba import njit
 
 from sinospect.arrays import Floats
+from sinospect.scans.cone_survey import scatter
 from sinospect.tomography.cone import ConeBeam
 from sinospect.tomography.geometry import usual_step
 
@@ -86,7 +87,7 @@ class Opposites:
         own, above, below = (self.slopes(guess, reach, lift) for lift in (0, band, -band))
         change = np.fmax(np.abs(above - own), np.abs(below - own)).max(axis=0)
         climb = np.abs(self._z - geometry.center_row) * geometry.field_radius / geometry.source_px
-        noise = _typical(own[0] - own[1]) + 1e-3 * _typical(own) + 1e-30
+        noise = scatter(own[0] - own[1]) + 1e-3 * scatter(own) + 1e-30
         return np.hypot(noise, change * np.minimum(climb / band, 2))
 
     def fit(self, guess: Guess, *names: str) -> tuple[Guess, dict[str, float]]:
@@ -144,13 +145,14 @@ class Opposites:
                 )
         return results
 
-    def misfit(self, guess: Guess) -> float:
-        """Return the share of the coarse edges, beyond noise, that the two ends disagree on."""
+    def misfit(self, guess: Guess) -> tuple[float, float]:
+        """Return the shares of the coarse edges that the two ends disagree on: beyond noise, and
+        by noise."""
         reach = max(self.geometry.columns / 48, self.finest)
         own, later = (self.slopes(guess, reach, lag=lag) for lag in (0, 1))
         squares = np.array([(own[0] - own[1]) ** 2, (own[0] - later[0]) ** 2, (own**2).sum(axis=0)])
         apart, noise, whole = squares[:, np.isfinite(squares).all(axis=0)].sum(axis=1)
-        return float((apart - noise) / (whole + 1e-30))
+        return float((apart - noise) / (whole + 1e-30)), float(noise / (whole + 1e-30))
 
 
 def _moved(guess: Guess, shifts: dict[str, float]) -> Guess:
@@ -170,11 +172,6 @@ def lever(geometry: ConeBeam) -> float:
     return max(geometry.rows, geometry.columns) / 2
 
 
-def _typical(values: Floats) -> float:
-    known = values[np.isfinite(values)]
-    return float(np.median(np.abs(known))) / 0.6745 if known.size else 0.0
-
-
 def _one_turn(geometry: ConeBeam) -> tuple[np.ndarray, Floats]:
     """Return the views of one turn in the order of their angles, and those angles from 0."""
     angles = geometry.angles_rad
@@ -192,7 +189,7 @@ def _one_turn(geometry: ConeBeam) -> tuple[np.ndarray, Floats]:
 
 @njit(nogil=True, cache=True)
 def _look_up(bands: Floats, angles: Floats, widest: float, places: Floats) -> Floats:
-    """Interpolate at (angle, band, column), four times as fast as np.interp and SciPy together."""
+    """Interpolate at (angle, band, column). NaN marks what was not measured."""
     values = np.full(places.shape[1], np.nan)
     views, tall, wide = bands.shape
     for k in range(len(values)):

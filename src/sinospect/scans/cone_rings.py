@@ -11,6 +11,7 @@ from scipy.linalg import solveh_banded
 
 from sinospect.arrays import Floats, Mask
 from sinospect.parallel.threads import run_in_blocks
+from sinospect.scans.cone_survey import scatter
 from sinospect.tomography.cone import ConeBeam
 from sinospect.tomography.geometry import Grid
 
@@ -72,7 +73,7 @@ def _faint(profile: Floats, radii: Floats) -> Floats:
 
     def strong(values: Floats) -> Mask:
         size = np.abs(values[len(profile) - 1 :]) * fading
-        return size > _LIMIT * np.median(size) / 0.6745
+        return size > _LIMIT * scatter(size)
 
     slopes = np.gradient(both)
     part = strong(slopes - ndimage.uniform_filter1d(ndimage.median_filter(slopes, 15), 15))

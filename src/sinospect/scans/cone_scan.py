@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
-import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -17,10 +16,12 @@ from sinospect.scans.cone_doubts import unseen
 from sinospect.scans.cone_faults import pixel_faults
 from sinospect.scans.cone_rings import remove_rings
 from sinospect.scans.cone_store import Store, pack
-from sinospect.scans.cone_survey import find_values, logarithm, map_views, survey
+from sinospect.scans.cone_survey import map_views, survey
+from sinospect.scans.cone_values import Logarithm
 from sinospect.scans.prepared import Prepared
 from sinospect.scans.projections import Projections
 from sinospect.scans.sinogram import slice_grid
+from sinospect.scans.survey import exposure_doubts
 from sinospect.tomography.cone import ConeBeam
 from sinospect.tomography.fdk import Prefilter, backproject_cone, rows_needed
 from sinospect.tomography.geometry import Grid
@@ -47,51 +48,46 @@ class ConeScan(Prepared):
     ) -> None:
         super().__init__(projections)
         given, self._progress = _given_geometry(projections, angles), progress
-        self.values = find_values(projections, checked)
-        found = survey(projections, self.values, progress)
+        some = projections.views(range(0, given.views, max(1, given.views // 12)))
+        self._log = Logarithm.of(some, projections.values, checked)
+        self.values, found = self._log.values, survey(projections, self._log, progress)
         self._logarithms, self._usable = found.logarithms, np.flatnonzero(found.usable)
         normalised = self.values == "integrals" or self.options.flats is not None
         drift, beam, air = open_beam(found, normalised)
 
-        kept = found.usable[found.banded]
-        views, bands = found.banded[kept], found.bands if kept.all() else found.bands[kept]
-        bands -= cv2.resize(beam, bands.shape[:0:-1], interpolation=cv2.INTER_AREA)
-        bands -= drift[views, None, None]
-        aligned = align(bands, given.select(views), self.options, checked)
-        sign = 1 if np.array_equal(aligned.geometry.angles_rad, given.angles_rad[views]) else -1
-        self.geometry = replace(aligned.geometry, angles_rad=sign * given.angles_rad + 0.0)
+        views, bands = found.clean_bands(drift, beam)
+        self._aligned = aligned = align(bands, given.select(views), self.options, checked)
+        angles_rad = 0.0 - given.angles_rad if aligned.backwards else given.angles_rad
+        self.geometry = replace(
+            given, angles_rad=angles_rad, center=aligned.center, roll_rad=aligned.roll_rad
+        )
         self.grid = slice_grid(self.geometry)
 
         offsets, stuck, self._rings = pixel_faults(found.means, self.geometry, found.span)
-        fixed, middle = beam + offsets, self._usable[len(self._usable) // 2 :][:1]
-        sample = self._logarithm(self._read(middle, slice(None))[0]) - fixed
-        limit = zinger_limit(sample, found.span)
+        fixed, self._filled = beam + offsets, found.filled
+        sample = self._logarithm(self._read(self._usable[:1], slice(None))[0], slice(None))
+        limit = zinger_limit(sample - fixed, found.span)
         self._clean = Cleaner(drift=drift, fixed=fixed, stuck=stuck, limit=limit)
-        self._found = {
-            "roll_from": "given"
-            if self.options.roll_deg is not None
-            else "estimated"
-            if aligned.roll_found
-            else "assumed",
-            "pixels_filled": found.filled,
-            "bad_pixels": int(stuck.sum()),
-            "rings_removed": self._rings,
-        }
-        self.corrections, self.doubts = aligned.corrections, aligned.doubts
+
+        if aligned.backwards:
+            self.corrections += ("the part turned the other way, so the angles were negated",)
         if lost := np.flatnonzero(~found.usable).tolist():
             listed = ", ".join(map(str, lost[:8])) + ", …" * (len(lost) > 8)
             self.corrections += (f"views that do not show the part were left out: {listed}",)
+        doubts = aligned.doubts
         if checked:
-            means = found.means - fixed - found.stretch_means(drift)[:, None, None]
-            means[:, stuck] = 0
-            self.doubts += unseen(means, self.geometry.select(self._usable), self.used, air)
+            means = (found.means - fixed - found.stretch_means(drift)[:, None, None]) * ~stuck
+            doubts += unseen(means, self.geometry.select(self._usable), self.used, air)
+            lit = some[:, self.used.start : self.used.stop]
+            self.doubts = exposure_doubts(lit[..., ~self._log.shaded.all(axis=0)], self.values)
+        self.doubts += tuple(f"{each[0].upper()}{each[1:]}." for each in doubts)
 
     def _read(self, views: Ints, rows: slice) -> np.ndarray:
         kept = self._logarithms
         return self.projections.views(views, rows) if kept is None else kept[views, rows]
 
-    def _logarithm(self, frame: np.ndarray) -> Floats:
-        return logarithm(frame, self.values)[0] if self._logarithms is None else frame
+    def _logarithm(self, frame: np.ndarray, rows: slice) -> Floats:
+        return self._log(frame, rows)[0] if self._logarithms is None else frame
 
     def _each(
         self, function: Callable[[Floats, int], Any], views: Ints, rows: range, task: str | None
@@ -99,7 +95,9 @@ class ConeScan(Prepared):
         """Yield `function(line integrals, view)` for some rows of some views."""
         window = slice(rows.start, rows.stop)
         return map_views(
-            lambda view, frame: function(self._clean(self._logarithm(frame), view, window), view),
+            lambda view, frame: function(
+                self._clean(self._logarithm(frame, window), view, window), view
+            ),
             partial(self._read, rows=window),
             views,
             len(rows) * self.geometry.columns,
@@ -140,16 +138,16 @@ class ConeScan(Prepared):
 
     @property
     def settings(self) -> dict[str, Any]:
-        geometry = self.geometry
-        return (
-            super().settings
-            | self._found
-            | {
-                "beam": "cone",
-                "center_row": self.options.unbinned(geometry.center_row),
-                "roll_deg": float(np.rad2deg(geometry.roll_rad)),
-            }
-        )
+        roll_from = "assumed" if self._aligned.assumed else "estimated"
+        return super().settings | {
+            "beam": "cone",
+            "center_row": self.options.unbinned(self.geometry.center_row),
+            "roll_deg": float(np.rad2deg(self.geometry.roll_rad)),
+            "roll_from": roll_from if self.options.roll_deg is None else "given",
+            "pixels_filled": self._filled,
+            "bad_pixels": int(self._clean.stuck.sum()),
+            "rings_removed": self._rings,
+        }
 
 
 def _slices(filtered: Store, geometry: ConeBeam, grid: Grid, rows: range, rings: bool) -> Floats:

@@ -11,11 +11,8 @@ from tqdm import tqdm
 from sinospect.arrays import Floats, Ints, Mask
 from sinospect.errors import InputError
 from sinospect.parallel.threads import thread_map
-from sinospect.scans.blemishes import fill_gaps
-from sinospect.scans.checks import check_variation
-from sinospect.scans.options import Values
+from sinospect.scans.cone_values import Logarithm
 from sinospect.scans.projections import Projections
-from sinospect.scans.values import Levels, guess_values
 
 _BANDS, _MOST_BANDED_VIEWS, _GROUPS = 32, 720, 8
 _THUMBNAIL = 16, 64
@@ -50,40 +47,28 @@ class Survey:
         low, high = np.quantile(some[:: max(1, len(some) // 16)], [0.01, 0.998])
         return float(high - low)
 
+    def clean_bands(self, drift: Floats, beam: Floats) -> tuple[Ints, Floats]:
+        """Return the usable views that have bands, and those less the open beam."""
+        kept = self.usable[self.banded]
+        views, bands = self.banded[kept], self.bands[kept]
+        bands -= cv2.resize(beam, bands.shape[:0:-1], interpolation=cv2.INTER_AREA)
+        bands -= drift[views, None, None]
+        return views, bands
+
     def stretch_means(self, levels: Floats) -> Floats:
         """Average a number for each view, as `means` averages the projections."""
         stretches = _stretches(len(levels))
         return (np.bincount(stretches, levels) / np.bincount(stretches)).astype(np.float32)
 
 
+def scatter(values: Floats) -> float:
+    """Return the standard deviation about 0 of most of the values. NaNs do not count."""
+    known = values[np.isfinite(values)]
+    return float(np.median(np.abs(known))) / 0.6745 if known.size else 0.0
+
+
 def _stretches(views: int) -> Ints:
     return np.arange(views) * min(views, _GROUPS) // views
-
-
-def find_values(projections: Projections, checked: bool) -> Values:
-    """Say whether the scan holds counts or line integrals, from a row that shows the part."""
-    views = projections.shape[0]
-    some = projections.views(range(0, views, max(1, views // 12)))
-    interest = np.nan_to_num(np.median(some[:, :, ::2].std(axis=2, dtype=np.float32), axis=0))
-    rows = np.flatnonzero(interest >= np.sort(interest)[-3:][0] / 2)
-    rows = rows[np.argsort(interest[rows])][len(rows) // 2 :][:9]
-    sinogram = np.sort(some[:, rows], axis=1)[:, len(rows) // 2]  # no one pixel's gain counts
-    if checked:
-        check_variation(sinogram)
-    return projections.values or guess_values(Levels.of(sinogram))
-
-
-def logarithm(frame: np.ndarray, values: Values) -> tuple[Floats, int]:
-    """Return -log(counts), or a copy of line integrals, and how many pixels were filled in."""
-    image = frame.astype(np.float32, order="C")
-    if values == "counts":
-        with np.errstate(divide="ignore", invalid="ignore"):
-            np.negative(np.log(image, out=image), out=image)
-    if np.isfinite(image).all():
-        return image, 0
-    missing = ~np.isfinite(image)
-    filled = np.zeros_like(image) if missing.all() else fill_gaps(image, missing)
-    return filled, int(np.count_nonzero(missing))
 
 
 def map_views(
@@ -106,7 +91,7 @@ def map_views(
     yield from tqdm(results, task, len(views), unit="view", delay=1, leave=False, disable=not task)
 
 
-def survey(projections: Projections, values: Values, progress: bool) -> Survey:
+def survey(projections: Projections, logarithm: Logarithm, progress: bool) -> Survey:
     """Read every projection once."""
     views, rows, columns = projections.shape
     banded = np.arange(0, views, -(-views // _MOST_BANDED_VIEWS))
@@ -124,7 +109,7 @@ def survey(projections: Projections, values: Values, progress: bool) -> Survey:
     step = banded[1] if len(banded) > 1 else 1
 
     def summarise(view: int, frame: np.ndarray) -> Floats:
-        image, missing[view] = logarithm(frame, values)
+        image, missing[view] = logarithm(frame, slice(None))
         strips = cv2.resize(image, (columns, bands.shape[1]), interpolation=cv2.INTER_AREA)
         thumbnails[view] = cv2.resize(strips, small[::-1], interpolation=cv2.INTER_AREA)
         if view % step == 0:
