@@ -78,8 +78,8 @@ class ConeScan(Prepared):
         if checked:
             means = (found.means - fixed - found.stretch_means(drift)[:, None, None]) * ~stuck
             doubts += unseen(means, self.geometry.select(self._usable), self.used, air)
-            lit = some[:, self.used.start : self.used.stop]
-            self.doubts = exposure_doubts(lit[..., ~self._log.shaded.all(axis=0)], self.values)
+            working = np.where(stuck | self._log.shaded, np.float32(np.nan), some)
+            self.doubts = exposure_doubts(working[:, self.used.start : self.used.stop], self.values)
         self.doubts += tuple(f"{each[0].upper()}{each[1:]}." for each in doubts)
 
     def _read(self, views: Ints, rows: slice) -> np.ndarray:
