@@ -71,6 +71,13 @@ def test_detect_and_segment_agree_on_a_flanges_void_fraction(cli):
     assert detected == pytest.approx(result()["void_fraction"], rel=0.1)
 
 
+def test_a_wild_value_beside_a_void_does_not_spoil_the_report(cli, part):
+    grey = tifffile.imread(part).astype(np.float32)
+    grey[10, 12, 18], grey[5, 5, 5] = 3e38, np.nan
+    np.save("wild.npy", grey)
+    assert "1 void" in cli("segment", "wild.npy", "-o", "out").out
+
+
 def test_a_raw_image_stays_two_dimensional(cli, part):
     tifffile.imread(part)[10].tofile("slice.raw")
     options = "--shape", "40,48", "--dtype", "uint16", "--method", "mrf2", "-o", "out"

@@ -86,7 +86,7 @@ def test_ragged_voids_are_measured_as_by_brute_force_in_any_slabs(seed, monkeypa
             ("depth_mm", to_air[own].min()),
             ("gap_mm", cdist(points, others).min()),
         ):
-            assert void[key] == pytest.approx(0 if apart < 2 else apart - 0.7)
+            assert void[key] == pytest.approx(0 if apart < 2 else apart - 0.8)
 
 
 def test_many_points_have_the_diameter_that_every_pair_gives():

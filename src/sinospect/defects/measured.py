@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from markupsafe import Markup
 
-from sinospect.defects.display import counted, length, shown_columns
+from sinospect.defects.display import counted, figures, length, shown_columns
 from sinospect.volumes.volume import Volume
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ class Measured(ABC):
         if len(measures):
             greatest = length(measures.columns["extent_px"].max(), measures.px_mm)
             said.append(f"greatest extent {greatest}")
-        said.append(f"void fraction {100 * self.void_fraction:.3g}%")
+        said.append(f"void fraction {figures(100 * self.void_fraction)}%")
         if self.detectable_diameter_px is not None:
             detectable = length(self.detectable_diameter_px, measures.px_mm)
             said.append(f"voids are detectable from {detectable} across")

@@ -18,7 +18,7 @@ from sinospect.defects.voxels import Voxels
 
 Columns = dict[str, np.ndarray]
 
-_BORDERS_PX = 0.7
+_BORDERS_PX = 0.8
 """How much nearer two borders are than the centres of their nearest voxels, on average."""
 _NOT_ROUND, _SLENDER = 1.8, 3.0
 _LEAST_FILL = 0.9

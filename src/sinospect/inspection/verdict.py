@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from sinospect.arrays import Ints, Mask
-from sinospect.defects.display import counted, figures, length
+from sinospect.defects.display import figures, length
 from sinospect.defects.measured import Measured
 from sinospect.errors import InputError
 
@@ -121,7 +121,9 @@ class Limits:
             length(result.detectable_diameter_px or 0, measures.px_mm),
             len(result.slices),
         )
-        where = f" in the {counted(slices, 'slice')} shown" * result.is_section
+        where = (
+            " in this slice" if slices == 1 else f" in these {slices} slices"
+        ) * result.is_section
         return Verdict("pass", (f"a void of {size} or more across would have been found{where}",))
 
     def _exceeded(self, result: Measured, counts: Mask) -> Iterator[tuple[str, str, Ints]]:

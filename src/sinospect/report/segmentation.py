@@ -45,6 +45,6 @@ def segmentation_report(summary: Summary, result: Segmentation, facts: dict[str,
         settings=result.settings,
         icm_log=result.icm_log,
         pictures=slice_pictures(
-            depths, first, lambda z: label_overlay(result.grey[z], limits, labels[z])
+            depths, first, lambda z: label_overlay(result.slices[z], limits, labels[z])
         ),
     )

@@ -22,7 +22,7 @@ class Summary:
     measured: str
     decided: list[str]
     counts: dict[str, int]
-    tiles: list[tuple[str, str]]
+    tiles: dict[str, str]
     verdict: Verdict | None
     record: dict[str, Any]
     viewer: Viewer | None
@@ -74,25 +74,19 @@ class Summary:
         return "\n  ".join(filter(None, [*lines, self.outcome]))
 
 
-def _tiles(result: Measured) -> list[tuple[str, str]]:
-    measures, px_mm, detectable = (
-        result.measures,
-        result.measures.px_mm,
-        result.detectable_diameter_px,
-    )
-    name, size = list(measures.part.items())[-1]
-    _, measure, unit = name.split("_")
-    extents = measures.columns["extent_px"]
-    return [
-        *((f"{count:,}", kind + "s" * (count != 1)) for kind, count in result.counts.items()),
-        (f"{figures(100 * result.void_fraction)}%", "void fraction"),
-        (length(extents.max(), px_mm) if len(extents) else "–", "greatest extent"),
-        (length(detectable, px_mm) if detectable else "not known", "detectable void"),
-        (
-            f"{size:,.0f}" if size >= 100 else figures(size),
-            f"part's {measure} ({unit.replace('3', '³').replace('2', '²')})",
-        ),
-    ]
+def _tiles(result: Measured) -> dict[str, str]:
+    measures, detectable = result.measures, result.detectable_diameter_px
+    extents, px_mm = measures.columns["extent_px"], measures.px_mm
+    *_, size = measures.part.values()
+    unit = "mm" if px_mm else "px"
+    part = f"part's volume ({unit}³)" if measures.voxels.solid else f"part's area ({unit}²)"
+    return {
+        **{kind + "s" * (count != 1): f"{count:,}" for kind, count in result.counts.items()},
+        "void fraction": f"{figures(100 * result.void_fraction)}%",
+        "greatest extent": length(extents.max(), px_mm) if len(extents) else "–",
+        "detectable void": length(detectable, px_mm) if detectable else "not known",
+        part: f"{size:,.0f}" if size >= 100 else figures(size),
+    }
 
 
 def facts(limits: Limits, **own: object) -> dict[str, object]:

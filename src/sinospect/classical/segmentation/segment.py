@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -130,7 +130,11 @@ class Segmentation(Measured):
 
     @property
     def slices(self) -> Volume:
-        return self.grey
+        """The grey slices. Wild floats, which would drown any picture, are clipped."""
+        if self.grey.dtype.kind != "f":
+            return self.grey
+        low, high = self.histogram.edges[[0, -1]].tolist()
+        return replace(self.grey, page=lambda z: self.grey[z].clip(low, high))
 
     @property
     def complete(self) -> bool:
