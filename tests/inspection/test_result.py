@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from voxel_scenes import inspection, mask_of, painted
 
-from sinospect.inspection.shadows import projection_masks
+from sinospect.inspection.footprints import projection_masks
 from sinospect.report.charts import to_png
 from sinospect.simulation.solids import Solid, project_solids
 from sinospect.tomography.cone import ConeBeam

@@ -10,7 +10,7 @@ from sinospect.io.folders import matching
 
 def expanded(paths: Sequence[str | Path], unless: tuple[str, ...] = ()) -> list[str]:
     """Expand the patterns that the shell has left, as on Windows, `unless` a match ends so."""
-    found = []
+    found: list[str] = []
     for path in map(str, paths):
         is_pattern = set("*?") & set(path) and not os.path.lexists(path)
         files = matching(path, Path()) if is_pattern else []

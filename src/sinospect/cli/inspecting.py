@@ -80,9 +80,9 @@ class Reference:
     def _recording(self, source: Source, path: Path) -> Recording:
         """Its angles are those that were typed for it, or its file's, or else the scans'."""
         if self.angles:
-            return replace(source, angles=self.angles).open(path)
+            return replace(source, angles=self.angles).open(path)  # type: ignore[call-arg]
         with suppress(InputError):
-            return replace(source, angles=None).open(path)
+            return replace(source, angles=None).open(path)  # type: ignore[call-arg]
         try:
             return source.open(path)
         except InputError as error:

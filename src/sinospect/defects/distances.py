@@ -31,7 +31,10 @@ def least_distances(
     Both are tables of runs, slab after slab. Distances are between the centres of voxels, and
     infinite where there is no such run.
     """
-    squares, sides = np.full(count, np.inf), tuple(map(float, spacing))
+    squares, sides = (
+        np.full(count, np.inf),
+        (float(spacing[0]), float(spacing[1]), float(spacing[2])),
+    )
     spans = [(table[:, Z].min(), table[:, Z].max()) for table in defects]
     # With many slabs, a short search settles most defects before far slabs are looked at.
     for reach in (_NEAR_PX, np.inf)[len(targets) == 1 :]:

@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 
 from sinospect.arrays import Floats, Ints
-from sinospect.defects.moments import by_owner, even_directions
+from sinospect.defects.run_sums import by_owner, even_directions
 from sinospect.defects.voxels import Voxels
 from sinospect.volumes.runs import FIRST, LAST, OWNER, ROW, Z
 

@@ -12,8 +12,8 @@ from sinospect.arrays import Floats, Ints
 from sinospect.defects.defect import Body, Defect
 from sinospect.defects.distances import least_distances
 from sinospect.defects.extents import diameters, spans
-from sinospect.defects.moments import Moments, centre_of
 from sinospect.defects.region import Region
+from sinospect.defects.run_sums import Moments, centre_of
 from sinospect.defects.voxels import Voxels
 
 Columns = dict[str, np.ndarray]

@@ -9,7 +9,7 @@ from matplotlib.ticker import LogLocator
 from sinospect.arrays import Ints
 from sinospect.defects.display import SIZE_COLOURS, size_range, unit_of
 from sinospect.defects.measures import Measures
-from sinospect.defects.views import Views, grey_range
+from sinospect.defects.xrays import Views, grey_range
 from sinospect.volumes.volume import Volume
 
 
@@ -22,7 +22,7 @@ def plot_defects(measures: Measures, slices: Volume, title: str) -> Figure:
     norm, by_id = LogNorm(*size_range(extents)), np.r_[np.nan, extents]
     ends = np.array([[-0.5] * 3, np.subtract(voxels.shape, 0.5)]) * (1, -1, 1) + voxels.corner
     limits = dict(zip("zyx", (ends * voxels.spacing * scale).T, strict=True))
-    planes = ("xy", "xz", "yz") if voxels.solid else ("xy",)
+    planes = [("x", "y"), ("x", "z"), ("y", "z")][: 3 if voxels.solid else 1]
     figure = pyplot.figure(figsize=(2.5 + 3.5 * len(planes), 4.6), layout="constrained")
     every = figure.subplots(1, len(planes), squeeze=False)[0]
     for axes, (across, down), view, ids in zip(every, planes, views.images, shadows, strict=False):

@@ -13,7 +13,7 @@ from sinospect.defects.measured import Measured
 from sinospect.defects.measures import Measures
 from sinospect.defects.region import Findings
 from sinospect.defects.voxels import Voxels
-from sinospect.inspection.shadows import footprint, projection_masks, trace_edges
+from sinospect.inspection.footprints import footprint, projection_masks, trace_edges
 from sinospect.scans.prepared import Prepared
 from sinospect.tomography.cone import ConeBeam
 from sinospect.volumes.volume import Volume

@@ -59,17 +59,15 @@ def shell(voxels: Voxels, room: float) -> tuple[Ints, Ints, Floats]:
         table[:, LAST] //= steps[2]
         air = painted_owners(table, (len(z) * len(row), len(column)), np.dtype(bool))
         part &= ~air.reshape(part.shape)
-    smooth = padded = np.pad(part, 3)
-    inner = padded.copy()
+    padded = np.pad(part, 3)
+    inner, smooth = padded.copy(), padded.astype(np.float32)
     for axis in range(3):
         inner &= np.roll(padded, 1, axis) & np.roll(padded, -1, axis)
         for _ in range(2):
-            smooth = np.roll(smooth, 1, axis) + np.float32(2) * smooth + np.roll(smooth, -1, axis)
+            smooth = np.roll(smooth, 1, axis) + 2 * smooth + np.roll(smooth, -1, axis)
     cells = np.argwhere(padded & ~inner)
     if len(cells) > (most := int(_MOST_POINTS * room)):
         cells = np.random.default_rng(0).choice(cells, most, replace=False)
-    ends = [
-        [smooth[tuple((cells + way * step).T)] for step in np.eye(3, dtype=int)] for way in (-1, 1)
-    ]
-    normals = np.subtract(*ends).T / (steps * spacing)
+    rises = [smooth[*(cells - step).T] - smooth[*(cells + step).T] for step in np.eye(3, dtype=int)]
+    normals = np.transpose(rises) / (steps * spacing)
     return steps, cells - 3, normals / np.linalg.norm(normals, axis=1, keepdims=True).clip(1e-6)

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from sinospect.arrays import Floats, Ints
+from sinospect.inspection.footprints import footprint, trace_edges
 from sinospect.inspection.result import Inspection
-from sinospect.inspection.shadows import footprint, trace_edges
 from sinospect.report.page import picture, svg_points
 from sinospect.tomography.cone import ConeBeam
 
@@ -24,7 +24,7 @@ def trace_data(found: Inspection, count: int, room: float) -> dict[str, Any]:
     views = order[_spread(len(order))]
     most = max(1, round(_MOST_PICTURES * room))
     if isinstance(geometry, ConeBeam):
-        images = _along_paths(found, views, min(count, most))
+        images = list(_along_paths(found, views, min(count, most)))
         shown = np.where(np.arange(count) < len(images), np.arange(count), -1)
         captions = ["the rows that it falls on"] * len(images)
     else:

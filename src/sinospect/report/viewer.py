@@ -11,9 +11,9 @@ from sinospect.arrays import Floats
 from sinospect.defects.display import SIZE_COLOURS, shown_columns, size_range, unit_of
 from sinospect.defects.measured import Measured
 from sinospect.defects.measures import Measures
-from sinospect.defects.moments import by_owner
-from sinospect.defects.views import Views, grey_range
+from sinospect.defects.run_sums import by_owner
 from sinospect.defects.voxels import lengths, painted_owners
+from sinospect.defects.xrays import Views, grey_range
 from sinospect.inspection.verdict import Verdict
 from sinospect.report.closeups import Sheet, sheets
 from sinospect.report.page import picture, svg_points

@@ -20,7 +20,7 @@ def footprint(region: Region, grid: Grid) -> Floats:
     """Return a region's outline, or else the convex hull (n, 2) of its shadow along z."""
     if region.outline is not None:
         return region.outline
-    centres = cv2.convexHull(cv2.findNonZero(region.mask.any(axis=0).view(np.uint8)))
+    centres = cv2.convexHull(cv2.findNonZero(np.asarray(region.mask.any(axis=0), np.uint8)))
     corners = (centres.reshape(-1, 1, 2) + _CORNERS).reshape(-1, 2).astype(np.float32)
     return grid.to_points(cv2.convexHull(corners).reshape(-1, 2) + region.corner[:0:-1])
 
