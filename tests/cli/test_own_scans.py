@@ -1,3 +1,5 @@
+import re
+
 """One scene, saved as instruments save it."""
 
 import json
@@ -184,7 +186,8 @@ def test_sections_join_into_balls(cli, projections, monkeypatch):
     options = ("--angles", "0:180", "--pixel-size", "0.1", "--save-masks", "-o", "out")
     assert cli("detect", "scan.npy", *options, "--max-diameter", "1.5").status == 4
     assert result()["verdict"] == "fail"
-    assert "Fail: a diameter of 1.7" in Path("out/report.html").read_text().replace("1.8 ", "1.7 ")
+    said = re.search(r"Fail: a diameter of (\S+) mm", Path("out/report.html").read_text())
+    assert float(said[1]) == pytest.approx(1.8, abs=0.1)
 
     found = scenes.read_rows("out/defects.csv")
     scenes.assert_found(found, [(x, y, r, mu) for x, y, _, r, mu in BALLS], radius=0.04)
