@@ -1,8 +1,7 @@
-import re
-
 """One scene, saved as instruments save it."""
 
 import json
+import re
 from pathlib import Path
 
 import h5py
