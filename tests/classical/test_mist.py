@@ -204,3 +204,12 @@ def test_organs_of_patients_that_were_not_tuned_on(measured):
     study = MistStudy(root=str(measured / "organs"), names=("10038_*", "1004*", "102_*"))
     cases = list(study.cases(np.random.default_rng(3)))
     assert np.mean([dice(METHODS["default"](case), case.truth) for case in cases]) > 0.9
+
+
+def test_a_crescent_that_misses_the_middle_of_its_box():
+    plane = np.arange(-80, 80) + 1j * np.arange(-80, 80)[:, None]
+    crescent = (np.abs(plane) < 55) & (np.abs(plane - 14) > 50)
+    image = 80 + 60 * crescent + 25 * (np.abs(plane + 5) < 25)
+    noisy = np.random.default_rng(0).normal(image, 8)
+    box = Box.around(crescent).grown(0.15, crescent.shape)
+    assert dice(sinospect.grabcut(noisy, box).mask, crescent) > 0.9

@@ -12,7 +12,9 @@ from sinospect.classical.grabcut.box import Box
 from sinospect.classical.grabcut.candidates import band_regions, merit
 from sinospect.classical.grabcut.grid import COARSE_PX, FINE_PX, Grid, depth_in, pieces_of, resized
 
-_PRIOR, _BIAS, _HEAD_START = 0.2, -0.35, 2.7
+_THIN_TRUST = 2.5
+"""How much more the values count against a border's length, which would cut thin tips off."""
+_PRIOR, _BIAS, _HEAD_START = 0.2, -0.35, 3.8
 Outcome = tuple[Mask, Mask, float]
 """The object, its marker, and the radius that gave the marker."""
 
@@ -55,7 +57,9 @@ def _hypotheses(grid: Grid, iterations: int) -> list[tuple[float, Outcome]]:
     )
     clearer = grid.vagueness(loose[0]) < 0.85 * grid.vagueness(snug[0])
     priors = (np.clip(1.5 * depth_in(region), -5, 5) for region in band_regions(grid))
-    others = [(0.0, _search(grid, prior, min(2, iterations))) for prior in priors]
+    others = [
+        (0.0, _search(grid, prior, min(2, iterations), trust=_THIN_TRUST)) for prior in priors
+    ]
     return [(_HEAD_START, loose if clearer else snug), *others]
 
 
@@ -68,7 +72,12 @@ def _box_prior(inside: Mask, reach: float) -> Floats:
 
 
 def _search(
-    grid: Grid, prior: Floats, iterations: int, span: float = 0, earlier: Mask | None = None
+    grid: Grid,
+    prior: Floats,
+    iterations: int,
+    span: float = 0,
+    earlier: Mask | None = None,
+    trust: float = 1,
 ) -> Outcome:
     """Model the values and cut, in turn. The core of the first cut is the marker, and stays."""
     pull = grid.pull
@@ -76,7 +85,7 @@ def _search(
     least = span * np.array(Box.around(grid.inside).size)
     weights, found, marker, radius = likely, np.zeros_like(grid.inside), None, 0.0
     for _ in range(iterations):
-        gain = grid.evidence(weights, 1 - weights) + _PRIOR * prior + _BIAS + pull
+        gain = trust * (grid.evidence(weights, 1 - weights) + _PRIOR * prior + _BIAS) + pull
         if marker is not None:
             gain[marker] = np.inf
         before, found = found, _whole(grid.cut(gain), grid, likely, earlier)

@@ -9,11 +9,12 @@ import numpy as np
 
 from sinospect.arrays import Floats, Mask
 from sinospect.classical.grabcut.box import Box
-from sinospect.classical.grabcut.grid import SMOOTHNESS, Grid
+from sinospect.classical.grabcut.grid import Grid
 
 _MOST_REGIONS = 3
+_CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 _BANDS = [(low, low + width) for width in (0.12, 0.24, 0.45) for low in np.arange(0, 1, width / 3)]
-_WEIGHTS = np.array([-1.0, 4.0, -10.0, -9.0, -45.0, 3.7, -14.0])
+_WEIGHTS = np.array([1.8, 2.3, -8.2, -4.2, -3.1, -3.3, 1.8, -8.3])
 """Of `_traits`, fitted to choose the cut with the best Dice on simulated and measured organs."""
 
 
@@ -23,7 +24,7 @@ def band_regions(grid: Grid) -> list[Mask]:
     size, regions = np.array(Box.around(grid.inside).size), []
     for low, high in _BANDS:
         band = ((grey >= low) & (grey <= high) & grid.inside).view(np.uint8)
-        opened = cv2.morphologyEx(band, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+        opened = cv2.morphologyEx(band, cv2.MORPH_OPEN, _CROSS)
         _, labels, stats, _ = cv2.connectedComponentsWithStats(opened, connectivity=4)
         spanning = (stats[1:, 2:4] >= 0.5 * size).all(axis=1) & (stats[1:, 2:4] < size).any(axis=1)
         regions += [labels == label for label in np.flatnonzero(spanning) + 1]
@@ -42,18 +43,18 @@ def merit(grid: Grid, mask: Mask) -> float:
 def _traits(grid: Grid, mask: Mask) -> Floats:
     box, own = Box.around(grid.inside), Box.around(mask)
     margins = np.subtract(own, box) * [1, 1, -1, -1] / np.tile(own.size, 2)
-    within = mask[:, 1:] & mask[:, :-1], mask[1:] & mask[:-1]
-    inner = np.concatenate([link[both] for link, both in zip(grid.links, within, strict=False)])
-    border = 4 * mask.sum() - 2 * len(inner)
     is_open = np.not_equal(box, (0, 0, *mask.shape[::-1]))  # the image may cut the object
+    eroded = cv2.erode(mask.view(np.uint8), _CROSS, borderValue=(0,)).view(bool)
+    border, core = mask & ~eroded, eroded if eroded.any() else mask
     return np.array(
         [
-            np.log(grid.vagueness(mask)),
-            grid.evidence(mask, ~mask)[mask].mean(),
-            np.maximum(margins - 0.33, 0).sum(),
-            (np.maximum(1 - margins / 0.05, 0) * is_open).sum(),
-            1 - inner.sum() / SMOOTHNESS / max(1, len(inner)),
+            np.log(np.quantile(grid.slope[border], 0.2) + 0.002),  # an edge nearly all round
+            grid.evidence(mask, ~mask)[mask].mean(),  # values unlike the surroundings'
+            np.maximum(margins - 0.33, 0).sum(),  # too far from the box's sides
+            (np.maximum(1 - margins / 0.05, 0) * is_open).sum(),  # or cut by them
+            np.log(grid.slope[core].mean() + 0.002),  # edges within
+            np.log(grid.values[core].std(axis=0).mean() + 0.02),  # several greys within
             np.log(mask.sum() / grid.inside.sum()),
-            np.log(border / (2 * sum(own.size))),
+            np.log(border.sum() / (2 * sum(own.size))),  # a ragged outline
         ]
     )

@@ -79,13 +79,17 @@ class Grid:
         return np.clip(np.log(density(on) / density(off)), -most, most)[self.bins]
 
     @cached_property
+    def slope(self) -> Floats:
+        return np.linalg.norm(np.gradient(self.values, axis=(0, 1)), axis=(0, 3))
+
+    @cached_property
     def pull(self) -> Floats:
         """Return the strokes' influence, which spreads within a region and stops at its edges."""
         if not self.strokes.any():
             return np.zeros(self.strokes.shape)
         from skimage.graph import MCP_Geometric  # slow to import
 
-        slope = np.linalg.norm(np.gradient(self.values, axis=(0, 1)), axis=(0, 3))
+        slope = self.slope
         cost, total = 0.3 + slope / (slope.mean() + 1e-9), np.zeros(slope.shape)
         for sign in np.unique(self.strokes[self.strokes != 0]):
             distance, _ = MCP_Geometric(cost).find_costs(np.argwhere(self.strokes == sign))
