@@ -24,19 +24,16 @@ class WholeCheckpoints(TorchCheckpointIO):
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         write_whole(Path(path), buffer.getvalue())
 
-    def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:
-        checkpoint = torch.load(path, map_location="cpu", weights_only=True)
-        return checkpoint | {"state_dict": with_current_names(checkpoint["state_dict"], "model.")}
-
 
 def check_checkpoint(path: Path, learner: nn.Module) -> None:
     """Refuse a file from which `learner` cannot carry on."""
     try:
-        checkpoint = WholeCheckpoints().load_checkpoint(path)
+        checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
         if missing := _NEEDED - set(checkpoint):
             raise KeyError(missing)
+        stored = with_current_names(checkpoint["state_dict"], "model.")
         for name, weights in learner.state_dict().items():
-            if checkpoint["state_dict"][name].shape != weights.shape:
+            if stored[name].shape != weights.shape:
                 raise ValueError(name)
     except Exception:
         raise InputError(

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from sinospect.detection.model import Model
+from sinospect.detection.model_file import with_current_names
 from sinospect.errors import InputError
 from sinospect.training.batches import Batch, Batches, NextSteps
 from sinospect.training.losses import Loss, RayLoss, share_loss
@@ -88,6 +89,7 @@ class Learner(lightning.LightningModule):
         checkpoint["best"] = self._best
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["state_dict"] = with_current_names(checkpoint["state_dict"], "model.")
         self._best = checkpoint.get("best", self._best)
 
     def on_fit_end(self) -> None:
