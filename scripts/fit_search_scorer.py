@@ -97,8 +97,8 @@ def main():
     from sinospect.detection.search import SCORER
 
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--slices", type=int, default=4000)
-    parser.add_argument("--volumes", type=int, default=500)
+    parser.add_argument("--slices", type=int, default=3000)
+    parser.add_argument("--volumes", type=int, default=360)
     arguments, tables = parser.parse_args(), []
     for count, make in (
         (arguments.slices, lambda index: stack_tables(slice_scan(index), index)),

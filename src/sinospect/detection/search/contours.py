@@ -121,6 +121,12 @@ class Tree:
         _steepest(outwards, self.sizes.copy(), self.faces, self.steepness, best)
         return best
 
+    def holding(self, voxels: Ints) -> Ints:
+        """Return how many of some voxels each node holds."""
+        runs = self.terraces.bounds.searchsorted(voxels, "right") - 1
+        before = np.r_[0, np.bincount(runs, minlength=len(self.places))[self.places].cumsum()]
+        return before[self.offsets + self.sums[:, _RUNS].astype(np.intp)] - before[self.offsets]
+
     def _runs(self, nodes: Mask) -> tuple[Ints, Ints]:
         runs = self.places[_ranges(self.offsets[nodes], self.sums[nodes, _RUNS].astype(np.intp))]
         bounds = self.terraces.bounds

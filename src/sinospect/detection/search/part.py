@@ -16,11 +16,17 @@ def material_nodes(bright: Tree, steepest: Mask, level: float, noise: float) -> 
     """Return the nodes that outline material.
 
     A light material counts if it is thick and has a crisp edge all round. Streaks are thin, and
-    the haze that scatter and beam hardening leave in a recess fades away.
+    the haze that scatter and beam hardening leave in the air fades away, or ends with the field.
     """
     height, steepness = bright.thresholds, bright.steepness
     dense = (height > 0.25 * level) & (height < 10 * steepness)
     light = (height > 2 * noise) & (bright.softness < 0.2) & (bright.sizes > 4 * bright.faces)
+    slices, rows, columns = bright.terraces.shape
+    turn = np.exp(2j * np.pi * np.arange(64) / 64) * 0.485
+    rim = (rows * (0.5 + turn.imag)).astype(int) * columns + (columns * (0.5 + turn.real)).astype(
+        int
+    )
+    light &= bright.holding(slices // 2 * rows * columns + rim) < 8
     return steepest & (dense | light) & (steepness > 2 * noise) & (bright.sizes > 30)
 
 

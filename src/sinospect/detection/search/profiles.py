@@ -110,6 +110,7 @@ def describe(
     squashed = np.arcsinh(2 * np.hstack([ranked.reshape(count, -1), contacts])).T
     middles = np.array(np.unravel_index(cores[:, _LINES // 2], groups.shape)) * scene.binning // 4
     brightest, slopes = scene.surroundings[:, *middles]
+    rings = signs * _turned_contrasts(scene, lines[:, [_CORE, _NEAR]])
     features = {
         "sign": signs,
         "binning": np.full(count, np.log2(scene.binning)),
@@ -126,6 +127,8 @@ def describe(
             np.maximum(brightest - np.maximum(signs * inner, signs * outer), 0) / contrast + 0.3
         ),
         "edges": np.log(slopes / contrast + 0.01),
+        "ring_least": np.arcsinh(2 * rings.min(axis=0) / contrast),
+        "ring_most": np.arcsinh(2 * rings.max(axis=0) / contrast),
         "half_width": np.log(half_widths * scene.binning),
         **dict(zip(_SQUASHED, squashed, strict=True)),
         **_shape(groups, faces, scene),
@@ -143,6 +146,23 @@ def describe(
         explained=known[:, _RIM],
         features=features,
     )
+
+
+def _turned_contrasts(scene: Scene, lines: Ints) -> Floats:
+    """Return (2, n): the contrast of (n, 2, lines) when turned just clear of itself about the axis.
+
+    A ring has the same contrast there, and a defect has none.
+    """
+    z, y, x = np.unravel_index(lines, scene.grey.shape)
+    axis = complex(*scene.axis[::-1])
+    points = (x + 1j * y - axis).astype(np.complex64)
+    middles = points[:, 1].mean(axis=1)
+    spans = np.ptp(np.angle(points[:, 1] * middles.conj()[:, None]), axis=1)
+    turns = np.exp(1j * np.multiply.outer([-1, 1], np.minimum(spans, 1.2)))
+    turned = points * turns[..., None, None] + (axis + 0.5 + 0.5j)
+    places = z, turned.imag.astype(int), turned.real.astype(int)
+    greys = scene.grey.take(np.ravel_multi_index(places, scene.grey.shape, mode="clip"))
+    return np.sort(greys[:, :, 0] - greys[:, :, 1])[..., _LINES // 4 : -_LINES // 4].mean(axis=-1)
 
 
 def _quantiles(values: Floats, valid: Mask) -> Floats:

@@ -9,7 +9,7 @@ from scipy.special import gammaincinv
 from sinospect.arrays import Floats, Mask
 from sinospect.defects.defect import DEFAULT_MIN_SCORE
 from sinospect.defects.region import Region
-from sinospect.detection.search.blobs import BLURS, between_edges, find_blobs
+from sinospect.detection.search.blobs import BLURS, between_edges, find_blobs, without_cupping
 from sinospect.detection.search.filters import blur, halved, local_scatter, without_thin
 from sinospect.detection.search.groups import Groups, flooded, peaks
 from sinospect.detection.search.judging import Bench, Evidence, Judge
@@ -180,13 +180,13 @@ def _detectable(scatter: Floats, background: Floats, valid: Mask, blur_px: float
 def _faint(bench: Bench) -> None:
     """Blobs of every scale. A round calls only those that no likelier one lies near."""
     grey, level = bench.ledger.cleaned_at(2), bench.level
-    free = between_edges(grey, ~halved(~bench.pyramid.solid), level)
+    solid = ~halved(~bench.pyramid.solid)
+    free = between_edges(grey, solid, level)
+    grey = without_cupping(grey, solid, free)
     for round_number in range(1, _FAINT_ROUNDS + 1):
         blobs = find_blobs(grey, free, level / 4000)
         fine, smooth = blobs.smoothed[:2]
-        evidence = Evidence(
-            BLURS[blobs.scales], blobs.heights, blobs.amplitudes, BLURS[blobs.scales]
-        )
+        evidence = Evidence(BLURS[blobs.scales], blobs.heights, blobs.amplitudes, blobs.forms)
         scene = bench.scene(2, grey=fine, air=~free, noise=noise_of(fine, level))
         found = bench.described(blobs.groups, np.sign(blobs.heights), 2, scene, faint=evidence)
         if not found:
