@@ -8,7 +8,7 @@ import numpy as np
 
 from sinospect.arrays import Floats
 from sinospect.defects.region import Region
-from sinospect.inspection.reference.material import Material
+from sinospect.inspection.reference.material import FAINTEST, Material
 from sinospect.inspection.reference.part_scan import PartScan, cropped, reconstructed
 from sinospect.inspection.reference.pose import Pose
 from sinospect.inspection.reference.residual import Residual
@@ -19,8 +19,7 @@ from sinospect.tomography.geometry import Geometry
 
 _CROSS, _SQUARE = (cv2.getStructuringElement(s, (3, 3)) for s in (cv2.MORPH_CROSS, cv2.MORPH_RECT))
 _CLEAR = 0.3
-_FAINTEST = 0.035
-"""The share of their attenuation by which two good parts are allowed to differ."""
+"""A difference of this share of the material's attenuation is no noise."""
 
 
 class Excess(Prepared):
@@ -44,7 +43,7 @@ class Excess(Prepared):
         z, row, column = np.argwhere(region.mask).T + np.array(region.corner)[:, None]
         points = np.column_stack([self.grid.to_points(np.column_stack([column, row])), z])
         level = max(self._material.level, float(self._material.at(points, self._pose).mean()))
-        return abs(region.contrast) > _FAINTEST * level
+        return abs(region.contrast) > FAINTEST * level
 
     def integrals(self, views: slice = slice(None), rows: slice = slice(None)) -> Floats:
         return self._rays[views, rows]

@@ -1,7 +1,7 @@
 """From fitted ellipsoids to defects, as regions on the grid of the slices."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -129,4 +129,4 @@ def emptied(
     else:
         sizes = np.r_[sizes[0] * factor, sizes[1:]]
     empty = void.resized(sizes)
-    return replace(empty) if void.gain - weighed(empty).gain < leeway else void
+    return empty if void.gain - weighed(empty).gain < leeway else void

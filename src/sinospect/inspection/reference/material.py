@@ -14,6 +14,9 @@ from sinospect.inspection.reference.pose import Pose
 from sinospect.inspection.reference.views import scatter
 from sinospect.tomography.geometry import Grid
 
+FAINTEST = 0.035
+"""The share of their attenuation by which two good parts are allowed to differ."""
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Material:

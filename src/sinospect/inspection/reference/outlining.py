@@ -1,6 +1,6 @@
 """The defects that a pursuit found, as regions, without those that are within the tolerance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit
@@ -9,7 +9,7 @@ from sinospect.arrays import Floats
 from sinospect.defects.region import Region
 from sinospect.inspection.reference.ellipsoids import Ellipsoid
 from sinospect.inspection.reference.grouping import Patch, emptied, groups
-from sinospect.inspection.reference.material import Material
+from sinospect.inspection.reference.material import FAINTEST, Material
 from sinospect.inspection.reference.pose import Pose
 from sinospect.inspection.reference.pursuit import Pursuit
 from sinospect.inspection.reference.tolerance import Surfaces
@@ -25,7 +25,7 @@ class Outliner:
     pose: Pose
 
     def regions(self) -> list[Region]:
-        found = (self._region(group) for group in groups(self.pursuit.found))
+        found = (self._region(group) for group in groups([*map(self._emptied, self.pursuit.found)]))
         return [region for region in found if region is not None]
 
     def _levels(self, points: Floats) -> Floats:
@@ -33,11 +33,10 @@ class Outliner:
 
     def _region(self, group: list[Ellipsoid]) -> Region | None:
         pursuit, grid = self.pursuit, self.material.grid
-        if self._tolerated(group):
+        if self._tolerated(group) or all(map(self._faint, group)):
             return None
         ratio = float(np.linalg.norm([pursuit.responses.ratio(each) for each in group]))
         score = float(expit((ratio**2 - pursuit.threshold**2) / 4))
-        group = [self._emptied(each) for each in group]
         first = group[0]
         if len(group) == 1 and len(first.centre) == 2:
             turn = np.linspace(0, 2 * np.pi, 64, endpoint=False)
@@ -56,7 +55,13 @@ class Outliner:
         leeway = 9 * ellipsoid.gain / self.pursuit.responses.ratio(ellipsoid) ** 2
         sized = emptied(target.weighed(ellipsoid), level, target.weighed, leeway)
         ellipsoid.add_to(target.rays, target.beam, -1)
-        return sized
+        return replace(sized, gain=ellipsoid.gain)
+
+    def _faint(self, ellipsoid: Ellipsoid) -> bool:
+        """Say whether it is as faint as good parts differ or, in the air, as errors of the beam."""
+        in_air = self._levels(ellipsoid.samples()).mean() < 0.2 * self.material.level
+        least = self.material.level * FAINTEST * (4 if in_air else 1)
+        return abs(ellipsoid.mass) < least * ellipsoid.volume
 
     def _tolerated(self, group: list[Ellipsoid]) -> bool:
         """Say whether the surfaces nearby could add as much mass by moving within the tolerance."""

@@ -6,6 +6,7 @@ the others have made needless is dropped.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from sinospect.inspection.reference.views import blurred
 _MOST_ROUNDS, _MOST_DEFECTS = 12, 400
 _FALSE_CALLS = 0.01
 """The number of false calls in a scan that the threshold allows for."""
-_SHAPE_ERROR = 0.08
+_SHAPE_ERROR = 0.05
 """The share of a defect's shadow that its ellipsoid is taken to miss."""
 _LEAST_SUPPORT = 3.0
 
@@ -147,8 +148,30 @@ class Pursuit:
         rays, beam, kept = self.target.rays, self.target.beam, []
         for old in sorted(self.found, key=lambda each: each.gain):
             old.add_to(rays, beam)
-            new = self.target.fit(old, free=not old.round, steps=6)
-            if self._counts(new):
-                new.add_to(rays, beam, -1)
-                kept.append(new)
+            # A ball that is far from empty may stand for a crack, or for two pores side by side.
+            weak = abs(old.mass) < 0.7 * self._surfaces.level * old.volume
+            new = self._shaped(old) if weak else self.target.fit(old, not old.round, steps=6)
+            for each in self._halves(new) or filter(self._counts, [new]):
+                each.add_to(rays, beam, -1)
+                kept.append(each)
         self.found = kept
+
+    def _halves(self, whole: Ellipsoid) -> list[Ellipsoid]:
+        """Return two balls, if they fit better than one stretched ellipsoid across both."""
+        short, long = whole.half_axes[[0, -1]]
+        if not (1.3 * short < long < 5 * short and long < 30):
+            return []
+        rays, beam = self.target.rays, self.target.beam
+        along = whole.resized(np.eye(len(whole.centre))[-1]).shape
+        along = along[np.diag(along).argmax()] / np.sqrt(np.diag(along).max())
+        balls = [
+            replace(Ellipsoid.ball(whole.centre + side * long * along, short), mass=whole.mass / 2)
+            for side in (-0.55, 0.55)
+        ]
+        for k in (0, 1, 0, 1):
+            balls[1 - k].add_to(rays, beam, -1)
+            balls[k] = self.target.fit(balls[k], free=False, steps=4)
+            balls[1 - k].add_to(rays, beam)
+        alone = self.target.weighed(balls[0])
+        gain = alone.gain * (1 - (1 - balls[0].mass / (alone.mass or np.inf)) ** 2) + balls[1].gain
+        return balls if gain > whole.gain + 4 and all(map(self._counts, balls)) else []

@@ -5,6 +5,7 @@ from typing import Self
 
 import cv2
 import numpy as np
+from scipy.ndimage import median_filter
 
 from sinospect.arrays import Floats, Mask
 from sinospect.inspection.reference.views import blurred, scatter, widened
@@ -49,13 +50,14 @@ class Residual:
         noise = _noise(values, predicted, known, (_LEAST_NOISE_PX * level) ** 2)
         # Interpolation and a surface that has moved both err where the prediction bends.
         deviation = np.sqrt(noise)
-        bends = widened(
-            np.maximum(np.abs(predicted - blurred(predicted, 1.5)) - 1.3 * deviation, 0), 1
-        )
+        reach = max(1, round(tolerance_px))
+        bends = np.abs(predicted - blurred(predicted, 0.5 + reach)) - 1.3 * deviation
+        bends = widened(np.maximum(bends, 0), reach)
         bends = bends + blurred(bends, 1.0) / 2
         sharp = (bends > 3 * deviation) & known
-        error = max(0.6, 0.6 * tolerance_px, 1.5 * scatter(values[sharp] / bends[sharp]))
+        error = max(0.6, 1.5 * scatter(values[sharp] / bends[sharp]))
         variance = noise + (error * bends) ** 2
+        values -= _zingers(values, variance)
         rise = np.gradient(blurred(predicted, 1.0), axis=1) if slip_px else None
         if rise is not None:
             rise *= rise**2 > noise / 2
@@ -86,6 +88,14 @@ class Residual:
             drift += self.rise * slip.clip(-self.slip_px, self.slip_px)
         rest = left - drift
         return drift + _stripes(rest if explained else rest - blurred(rest, 1.5), weights)
+
+
+def _zingers(values: Floats, variance: Floats) -> Floats:
+    """Return what single pixels have above their neighbours, where no blur could be so sharp."""
+    lines = values.reshape(-1, values.shape[2])
+    around = median_filter(lines, (1, 3)) if values.shape[1] == 1 else cv2.medianBlur(lines, 3)
+    excess = values - around.reshape(values.shape)
+    return excess * (excess**2 > np.maximum(20 * variance, 4 * (values - excess) ** 2))
 
 
 def _exposure(left: Floats, predicted: Floats, weights: Floats) -> Floats:

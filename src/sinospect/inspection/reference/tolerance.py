@@ -1,6 +1,6 @@
 """The share of a residual that comes from surfaces which lie within the tolerance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -38,12 +38,17 @@ class Surfaces:
     """The reference's surfaces in a part's pose. `fit` moves them to explain a residual."""
 
     points: Floats
+    normals: Floats
     weights: Floats
     modes: sparse.csr_array
     beam: Beam
     tolerance_px: float
     level: float
     amounts: Floats
+    _halfway: Floats = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._halfway = self.points
 
     @classmethod
     def of(
@@ -51,6 +56,7 @@ class Surfaces:
     ) -> Self:
         return cls(
             points=pose.to_scan(material.points),
+            normals=material.normals @ pose.rotation.T,
             weights=material.weights,
             modes=modes,
             beam=beam,
@@ -66,13 +72,13 @@ class Surfaces:
 
     def _project(self, moves: Floats, shape: tuple[int, ...]) -> Floats:
         rays = np.zeros(shape, dtype=np.float32)
-        _exchange(self.points, moves * self.weights, self.beam, rays, True)
+        _exchange(self._halfway, moves * self.weights, self.beam, rays, True)
         return blurred(rays, 0.9 if shape[1] < 16 else 1.2)
 
     def _gather(self, rays: Floats) -> Floats:
         sums = np.zeros(len(self.points))
         rays = blurred(rays, 0.9 if rays.shape[1] < 16 else 1.2)
-        _exchange(self.points, sums, self.beam, rays, False)
+        _exchange(self._halfway, sums, self.beam, rays, False)
         return sums * self.weights
 
     def could_cause(self, ellipsoid: Ellipsoid) -> bool:
@@ -85,10 +91,12 @@ class Surfaces:
         if not (self.tolerance_px and len(self.points)):
             return rays
         misfit = float(np.vdot(weights, (residual - rays) ** 2))
-        pull = self._gather(weights * residual) @ self.modes / self.tolerance_px
         stiffness = (self._gather(weights) * self.weights) @ self.modes.power(2)
         for _ in range(_MOST_PASSES):
+            pull = self._gather(weights * residual) @ self.modes / self.tolerance_px
             self._improve(pull, stiffness, weights)
+            # What a surface adds lies between its old place and its new one.
+            self._halfway = self.points - self.normals * self.moves_px[:, None] / 2
             rays = self._project(self.moves_px, residual.shape)
             before, misfit = misfit, float(np.vdot(weights, (residual - rays) ** 2))
             if before - misfit < 5 + len(pull) / 4 * (residual.shape[1] > 1):
