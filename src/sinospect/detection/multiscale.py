@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from sinospect.arrays import Floats
-from sinospect.defects import Defect, Detections, Detector, Trace
+from sinospect.defects import Detections, Detector
+from sinospect.detection.judging import Proposal, apart, as_detections
 from sinospect.tomography.geometry import ParallelBeam
 from sinospect.tomography.rebinning import rescale
 
@@ -31,25 +34,13 @@ class Multiscale:
         factors = self.factors(geometry)
         if factors == [1]:
             return self.detector(sinogram, geometry)
-        found: list[tuple[Defect, Trace]] = []
+        ranks, found = [], []
         for factor in factors:
             level = self.detector(*rescale(sinogram, geometry, factor))
-            finer = list(found)
             for defect, trace in zip(level.defects, level.traces, strict=True):
-                if factor > factors[0] and defect.radius_px < 3:
-                    continue
-                outline = trace.border(level.geometry) * factor
-                pair = (
-                    replace(defect.scaled(factor), contrast=defect.contrast / factor),
-                    Trace.from_outline(defect.kind, outline, geometry, defect.score),
-                )
-                twins = [other for other in finer if _same(pair[1], other[1], geometry)]
-                if all(pair[0].score > other[0].score + 0.2 for other in twins):
-                    found = [each for each in found if not any(each is t for t in twins)] + [pair]
-        return Detections.from_pairs(found, geometry)
-
-
-def _same(one: Trace, other: Trace, geometry: ParallelBeam) -> bool:
-    return one.kind == other.kind and (
-        one.holds(other.border(geometry)) or other.holds(one.border(geometry))
-    )
+                if factor == factors[0] or defect.radius_px >= 3:
+                    scaled = replace(defect.scaled(factor), contrast=defect.contrast / factor)
+                    found.append(Proposal(scaled, trace.border(level.geometry) * factor, {}))
+                    # A finer level measures better, so a coarser one must be much surer.
+                    ranks.append(0.2 * np.log2(factor) - defect.score)
+        return as_detections(apart(found[k] for k in np.argsort(ranks, kind="stable")), geometry)

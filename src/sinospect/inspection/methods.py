@@ -10,12 +10,12 @@ import numpy as np
 from sinospect.arrays import Floats
 from sinospect.defects import Detector
 from sinospect.defects.region import Findings
-from sinospect.detection.incomplete.coverage import is_incomplete
+from sinospect.detection.incomplete import IncompleteDetector, is_incomplete
 from sinospect.detection.model_file import PACKAGED, ModelFile
 from sinospect.detection.scoring import Scorer
 from sinospect.detection.search import SCORER
 from sinospect.detection.search.profiles import Candidates
-from sinospect.inspection.row_by_row import OnParallelRays, Row, RowDetector, inspect_rows
+from sinospect.inspection.row_by_row import OnParallelRays, Row, inspect_rows
 from sinospect.inspection.slabs import search_scan
 from sinospect.scans.prepared import Prepared
 from sinospect.tomography.cone import ConeBeam
@@ -29,8 +29,8 @@ class Method:
     """A model, its file, or None for the packaged one; or else a `detector` of the user's own.
 
     A model with a scorer for the search, as the packaged one and those fine-tuned from it have,
-    searches complete scans and uses its networks on the others. Any other model runs its three
-    stages on every scan.
+    searches complete scans and reconstructs the others iteratively. Any other model runs its
+    three stages on every scan.
     """
 
     model: "Model | str | Path | None" = None
@@ -40,11 +40,11 @@ class Method:
 
     def check(self) -> None:
         """Refuse a model that cannot be used, before any scan is read."""
-        if self.detector is None and (self._scorer is None or self.network or self.device):
+        if self.detector is None and (SCORER not in self._scorers or self.network or self.device):
             self._loaded()
 
     def inspect(self, scan: Prepared, min_score: float, progress: bool = False) -> Findings:
-        scorer = None if self.detector else self._scorer
+        scorer = None if self.detector else self._scorers.get(SCORER)
         incomplete = is_incomplete(scan.geometry)
         if scorer and not incomplete:
             return _described(search_scan(scan, _Judge(scorer), min_score, progress), "search")
@@ -54,6 +54,9 @@ class Method:
                 "the views are too few, or the arc too short, for a cone beam without a reference"
             )
             return _described(replace(found, doubts=(*found.doubts, doubt)), "search")
+        if scorer:
+            found = inspect_rows(scan, _OnMeasuredRays(self._scorers), min_score, progress)
+            return _described(found, "few views")
         if self.detector:
             size = getattr(self.detector, "detectable_diameter_px", None)
             found = inspect_rows(scan, OnParallelRays(self.detector, size), min_score, progress)
@@ -62,14 +65,13 @@ class Method:
         from sinospect.detection.network import side_by_side
 
         with side_by_side():  # even for one row, whose last digits would depend on the cores
-            found = inspect_rows(scan, self._by_row(bool(scorer)), min_score, progress)
+            found = inspect_rows(scan, _OwnTask(self._loaded()), min_score, progress)
         return _described(found, "networks")
 
     @property
-    def _scorer(self) -> Scorer | None:
+    def _scorers(self) -> dict[str, Scorer]:
         model = self.model or PACKAGED
-        holder = _read(*_version(model)) if isinstance(model, str | Path) else model
-        return holder.scorers.get(SCORER)
+        return (_read(*_version(model)) if isinstance(model, str | Path) else model).scorers
 
     def _loaded(self) -> "Model":
         model = self.model or PACKAGED
@@ -82,12 +84,6 @@ class Method:
             return model.to(choose_device(self.device))
         return model
 
-    def _by_row(self, general: bool) -> RowDetector:
-        from sinospect.detection.incomplete import IncompleteDetector
-
-        model = self._loaded()
-        return OnParallelRays(IncompleteDetector(model)) if general else _OwnTask(model)
-
 
 @dataclass(frozen=True)
 class _Judge:
@@ -95,6 +91,14 @@ class _Judge:
 
     def __call__(self, found: Candidates) -> Floats:
         return self.scorer(found.features)
+
+
+@dataclass(frozen=True)
+class _OnMeasuredRays:
+    scorers: dict[str, Scorer]
+
+    def __call__(self, row: Row) -> Findings:
+        return IncompleteDetector(self.scorers).findings(*row.measured, row.grid)
 
 
 @dataclass(frozen=True)

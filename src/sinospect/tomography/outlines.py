@@ -1,5 +1,6 @@
 """Between images on a grid and outlines in the slice plane."""
 
+import math
 from functools import cache
 
 import cv2
@@ -62,3 +63,43 @@ def enclosed(region: Mask) -> Mask:
     reached = cv2.copyMakeBorder(region.view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=0)
     cv2.floodFill(reached, None, (0, 0), (1,))
     return reached[1:-1, 1:-1] == 0
+
+
+def grown(region: Mask, radius: int) -> Mask:
+    """Return the pixels within `radius` of a region."""
+    return cv2.dilate(region.view(np.uint8), disc(radius)).view(bool)
+
+
+def split_at_necks(region: Mask, neck: float = 0.8, least_radius: float = 2.5) -> list[Mask]:
+    """Cut a region wherever it narrows to under `neck` of its width on both sides."""
+    from skimage.segmentation import watershed  # slow to import, and seldom needed
+
+    depth = cv2.distanceTransform(region.view(np.uint8), cv2.DIST_L2, 5)
+    summits = np.argwhere((depth >= least_radius) & (depth == cv2.dilate(depth, disc(2))))
+    markers, count = np.zeros(region.shape, np.int32), 0
+    reached = np.zeros(region.shape, bool)
+    for row, column in summits[np.argsort(-depth[*summits.T], kind="stable")].tolist():
+        if not reached[row, column]:
+            # The pixels' own steps make necks of up to a pixel.
+            body = (depth > min(neck * depth[row, column], depth[row, column] - 1.2)).view(np.uint8)
+            cv2.floodFill(body, None, (column, row), (2,), flags=8)
+            if not reached[body == 2].any():
+                markers[row, column] = count = count + 1
+            reached |= body == 2
+    if count < 2:
+        return [region]
+    numbers = watershed(-depth, markers, mask=region)
+    return [numbers == number for number in range(1, count + 1)]
+
+
+def shape_features(outline: Floats, unit: float = 1.0) -> dict[str, float]:
+    """Return an outline's size and shape, as a scorer reads them. Lengths count in `unit` px."""
+    points = (outline / unit).astype(np.float32)
+    size, rim = area(points), cv2.arcLength(points, closed=True)
+    short, long = sorted(cv2.minAreaRect(points)[1])
+    return {
+        "size": math.log(size + 0.3),
+        "thickness": math.log(2 * size / (rim + 1e-3) + 0.1),
+        "elongation": math.log((long + 0.5) / (short + 0.5)),
+        "solidity": solidity(points),
+    }

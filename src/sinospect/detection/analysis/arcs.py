@@ -1,14 +1,16 @@
 """Analysis that keeps each trace's own outline, as it must when the arc is short."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit
 
 from sinospect.arrays import Floats
 from sinospect.defects import Defect, Detections, Trace
 from sinospect.defects.shapes import Polygon
 from sinospect.detection.evidence import Evidence
+from sinospect.detection.judging import Judge, Proposal, as_detections
+from sinospect.tomography.outlines import shape_features
 from sinospect.tomography.rebinning import blur_along, fold
 
 
@@ -17,24 +19,39 @@ class OutlineAnalysis:
     """Fits the contrasts of all candidates at once, by least squares on the edges of the scan.
 
     A host is smooth next to a defect, except at its own few edges, which get little weight.
+    The default `judge` is the packaged model's.
     """
 
+    judge: Judge | None = None
+
     def __call__(self, traces: list[Trace], evidence: Evidence) -> Detections:
-        geometry = evidence.scan_geometry
+        judge = self.judge or Judge.named("outlines")
+        return as_detections(judge(self.propose(traces, evidence)), evidence.scan_geometry)
+
+    def propose(self, traces: list[Trace], evidence: Evidence) -> list[Proposal]:
+        """Return the candidates whose fitted contrast is of their kind, not yet scored."""
         outlines = [trace.border(evidence.geometry) for trace in traces]
-        contrasts, explained = fit_contrasts(outlines, evidence)
-        found = []
-        for trace, outline, contrast, share in zip(
-            traces, outlines, contrasts, explained, strict=True
-        ):
-            if (contrast > 0) == (trace.kind == "inclusion"):
-                defect = Defect.from_outline(trace.kind, outline, contrast)
-                backing = logit(np.clip(trace.score, 0.02, 0.98))
-                # These weights were chosen on validation data.
-                score = float(expit(backing + 1.3 * np.log(share + 1e-3) - 2.5))
-                own = Trace.from_outline(trace.kind, outline, geometry, score)
-                found.append((replace(defect, score=score), own))
-        return Detections.from_pairs(found, geometry)
+        shared = {"arc": evidence.scan_geometry.arc_rad, "crowd": np.log1p(len(traces))}
+        return [
+            Proposal(
+                Defect.from_outline(trace.kind, outline, contrast),
+                outline,
+                guess_features(trace, outline) | shared | {"explained": np.log(share + 1e-3)},
+            )
+            for trace, outline, contrast, share in zip(
+                traces, outlines, *fit_contrasts(outlines, evidence), strict=True
+            )
+            if (contrast > 0) == (trace.kind == "inclusion")
+        ]
+
+
+def guess_features(trace: Trace, outline: Floats) -> dict[str, float]:
+    """Return what the separation says of a candidate."""
+    return {
+        "inclusion": trace.kind == "inclusion",
+        "backing": logit(np.clip(trace.score, 0.02, 0.98)),
+        **{f"guess_{name}": value for name, value in shape_features(outline).items()},
+    }
 
 
 def fit_contrasts(outlines: list[Floats], evidence: Evidence) -> tuple[Floats, Floats]:

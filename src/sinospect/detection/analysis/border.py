@@ -1,7 +1,7 @@
 """Finding a candidate's border in a patch of attenuation."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import cv2
@@ -9,19 +9,28 @@ import numpy as np
 
 from sinospect.arrays import Floats, Mask
 from sinospect.tomography.geometry import Grid
-from sinospect.tomography.outlines import area, cover, disc, enclosed, outlines_above_zero
+from sinospect.tomography.outlines import (
+    area,
+    cover,
+    disc,
+    enclosed,
+    grown,
+    outlines_above_zero,
+    solidity,
+    split_at_necks,
+)
 
 _FENCE_PIXELS = 1.5
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Region:
+class Spot:
     """A bright region of a patch.
 
-    It is `open` if it runs off the patch. `closure` is the share of its border that is an
-    edge in the data. `significance` is its contrast over the scatter about it, and grows
-    with its size. `within_guess` is the share of it that the candidate covered, and
-    `strays` says that it is faint and has an arm that reaches well outside the candidate.
+    It is `open` if it runs off the patch. `closure` is the share of its border that is an edge
+    in the data. `significance` is its contrast over the scatter about it, and grows with its size.
+    `within_guess` is the share of it that the candidate covered, `of_guess` the share of the
+    candidate that it covers, and `strays_px` the farthest that it reaches outside the candidate.
     """
 
     outline: Floats
@@ -31,24 +40,8 @@ class Region:
     surroundings: float
     significance: float
     within_guess: float
-    strays: bool
-
-    @property
-    def runs_on(self) -> bool:
-        """Whether it is much more than the candidate. The vote often misses a crack's tips."""
-        if is_stout(self.outline):
-            return self.strays or self.within_guess < 0.6
-        return self.within_guess < 0.25
-
-
-def is_round(outline: Floats) -> bool:
-    rim = cv2.arcLength(outline.astype(np.float32), closed=True)
-    return is_stout(outline) and 4 * np.pi * area(outline) > 0.8 * rim**2
-
-
-def is_stout(outline: Floats) -> bool:
-    """Tell a body from a crack."""
-    return area(outline) > 2.2 * cv2.arcLength(outline.astype(np.float32), closed=True)
+    of_guess: float
+    strays_px: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,11 +58,10 @@ class Patch:
     blur: float
 
     @classmethod
-    def about(cls, guess: Floats, raw: Floats, grid: Grid, rivals: Sequence[Floats]) -> Self | None:
+    def about(cls, guess: Floats, raw: Floats, grid: Grid) -> Self | None:
         """Return None if the guess is no brighter than its surroundings.
 
         The patch is blurred only as much as it takes to lift the contrast well above the noise.
-        Pixels nearer to a rival candidate are left to it, which parts defects that touch.
         """
         guessed = cover(grid, guess)
         widest = np.sqrt(guessed.sum() / np.pi) / 2.5
@@ -83,33 +75,48 @@ class Patch:
         if not inner - outer > 1.5 * noise:
             return None
         field = _above_threshold(values, guessed, inner, outer, blur)
-        # A dimmer part of the host may show through a defect, as a hole that the vote never saw.
+        # A dimmer part of the host may show through a defect, as a hole that the network never saw.
         field[enclosed(field > 0) & guessed] = 0.5
-        if rivals:
-            theirs = np.any([cover(grid, rival) for rival in rivals], axis=0)
-            field = np.minimum(field, (_distance_to(theirs) - _distance_to(guessed)) / 2)
         return cls(values, field, grid, guessed, blur)
 
-    def regions(self, fenced: bool = False) -> list[Region]:
+    def spots(self, fenced: bool = False) -> list[Spot]:
         """Return the regions that overlap the guess; if `fenced`, cut off just outside it."""
-        field = self.field
-        if fenced:
-            field = np.minimum(field, (_FENCE_PIXELS - _distance_to(self.guessed)) / 2)
+        fence = (_FENCE_PIXELS - self._outside) / 2
+        return self._spots(np.minimum(self.field, fence) if fenced else self.field)
+
+    def pieces(self, spot: Spot) -> list[Spot]:
+        """Cut a spot at its necks, as between touching rods. Return the pieces at the guess."""
+        if solidity(spot.outline) > 0.92:
+            return []
+        whole = cover(self.grid, spot.outline) & (self.field > 0)
+        pieces = split_at_necks(whole, least_radius=4.5)
+        return [
+            each
+            for piece in (pieces if len(pieces) > 1 else ())
+            if (piece & self.guessed).any()
+            for each in self._spots(np.where(piece, self.field, -np.abs(self.field)))
+        ]
+
+    @cached_property
+    def _outside(self) -> Floats:
+        return _distance_to(self.guessed)
+
+    def _spots(self, field: Floats) -> list[Spot]:
         steps = cv2.morphologyEx(self.values, cv2.MORPH_GRADIENT, disc(3 + int(self.blur)))
-        regions = []
+        spots, guessed = [], np.count_nonzero(self.guessed)
         for outline in outlines_above_zero(field, self.grid):
             if (pixels := area(outline) / self.grid.step**2) < 2:
                 continue
             covered = cover(self.grid, outline)
             shared, size = np.count_nonzero(covered & self.guessed), np.count_nonzero(covered)
-            if shared <= 0.2 * min(size, np.count_nonzero(self.guessed)):
+            if shared <= 0.2 * min(size, guessed):
                 continue
             inner, outer, scatter = levels(self.values, covered)
             contrast = max(inner - outer, 1e-30)
             independent = max(1.0, pixels / (4 * np.pi * (self.blur**2 + 1)))
-            beside = cv2.dilate(covered.view(np.uint8), disc(1)).view(bool) & ~covered
+            beside = grown(covered, 1) & ~covered
             drawn = (self.field[beside] <= 0) & (steps[beside] > 0.35 * contrast)
-            region = Region(
+            spot = Spot(
                 outline=outline,
                 open=bool(covered[[0, -1]].any() or covered[:, [0, -1]].any()),
                 closure=float(drawn.mean()) if drawn.size else 0.0,
@@ -117,10 +124,11 @@ class Patch:
                 surroundings=outer,
                 significance=contrast / max(scatter, 0.02 * contrast) * independent**0.25,
                 within_guess=shared / size,
-                strays=contrast < 8 * scatter and _distance_to(self.guessed)[covered].max() > 6,
+                of_guess=shared / guessed,
+                strays_px=float(self._outside[covered].max()) * self.grid.step,
             )
-            regions.append(region)
-        return regions
+            spots.append(spot)
+        return spots
 
 
 def _above_threshold(
@@ -139,7 +147,7 @@ def _above_threshold(
     # Small shifts come from the defect's own texture, and would shrink it.
     shift *= np.clip(np.abs(shift) * 16 - 1, 0, 1)
     # Beside a neighbour of the other kind, or beside air, the host itself would count as bright.
-    near = cv2.dilate(guessed.view(np.uint8), disc(1)).view(bool)
+    near = grown(guessed, 1)
     shift = np.where(near, shift, np.maximum(shift, -0.15))
     core = cv2.erode(guessed.view(np.uint8), reach).view(bool)
     return share - np.where(core, np.minimum(shift, 0), shift)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from sinospect.arrays import Floats
 from sinospect.tomography.geometry import Geometry
 
 _MOST_MISSING_RAD = math.radians(20)
@@ -25,9 +26,19 @@ def coverage(geometry: Geometry) -> tuple[int, float]:
 
     Opposite views share a direction. A gap of several times the usual step is not covered.
     """
+    wedges = missing_wedges_rad(geometry)
+    return len(wedges), float(np.pi - wedges.sum())
+
+
+def missing_wedges_rad(geometry: Geometry) -> Floats:
+    """Return the angle that is left out after each distinct direction, which is 0 for most."""
     folded = np.sort(geometry.angles_rad % np.pi)
     gaps = np.diff(folded, append=folded[0] + np.pi)
     gaps = gaps[gaps > 1e-6]
     step = np.quantile(gaps, 0.75)
-    missing = gaps > max(4 * step, math.radians(3))
-    return len(gaps), float(np.pi - (gaps[missing] - step).sum())
+    return np.where(gaps > max(4 * step, math.radians(3)), gaps - step, 0)
+
+
+def source_px(geometry: Geometry) -> float:
+    """Return the source's distance from the axis, which is infinite for a parallel beam."""
+    return getattr(geometry, "source_px", math.inf)

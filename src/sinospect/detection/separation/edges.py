@@ -1,4 +1,4 @@
-"""Separation from a mask alone: find each trace by a vote, then fit both of its edges."""
+"""Separation from a mask alone: backproject to find each trace, then fit both of its edges."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from sinospect.detection.analysis.arcs import fit_contrasts
 from sinospect.detection.evidence import Evidence
 from sinospect.detection.separation.mask_runs import Runs
 from sinospect.detection.separation.paths import coarse_grid
+from sinospect.ranges import check_fields
 from sinospect.tomography.geometry import ParallelBeam
 
 # Half the width of a shape's shadow, from its half-axes' own.
@@ -33,6 +34,9 @@ class EdgeFit:
 
     least_radius_px: float = 2.0
     least_share: float = 0.06
+
+    def __post_init__(self) -> None:
+        check_fields(self, least_radius_px=(0.5, 1000.0), least_share=(0.0, 1.0))
 
     def __call__(self, evidence: Evidence) -> list[Trace]:
         geometry, edges = evidence.geometry, _Edges(Runs.of(evidence.mask), evidence.geometry)

@@ -11,17 +11,21 @@ from sinospect.detection.analysis.arcs import fit_contrasts
 from sinospect.detection.evidence import Evidence
 from sinospect.detection.separation.mask_runs import Runs
 from sinospect.detection.separation.paths import PathBackprojection
+from sinospect.ranges import check_fields
 
 
 @dataclass(frozen=True)
 class MaskBackprojection:
-    """Gives each run of the mask the path lengths of a disc as wide, and lets those vote.
+    """Gives each run of the mask the path lengths of a disc as wide, and backprojects those.
 
     A candidate's backing is the share of its own rays in the mask: even odds at `least_share`.
     """
 
     floor: float = 0.09
-    least_share: float = 0.25
+    least_share: float = 0.33
+
+    def __post_init__(self) -> None:
+        check_fields(self, floor=(0.01, 1.0), least_share=(0.0, 1.0))
 
     def __call__(self, evidence: Evidence) -> list[Trace]:
         runs, geometry = Runs.of(evidence.mask), evidence.geometry
