@@ -27,7 +27,7 @@ def residual_of(reference: Reference, part: ScannedPart) -> Residual:
 
 
 def defects_in(masks: Sequence[Floats], grid: Grid, least: int = 4) -> list[Defect]:
-    """Return the regions of `least` voxels or more in a mask (z, y, x) of voids, and of inclusions."""
+    """Return the regions of `least` voxels or more in the masks (z, y, x) of the two kinds."""
     defects = []
     for kind, mask in zip(KINDS, masks, strict=True):
         labels, count = ndimage.label(mask)

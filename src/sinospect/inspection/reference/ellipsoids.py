@@ -13,6 +13,8 @@ from sinospect.inspection.reference.views import BLUR_PX, Beam, locate
 
 _PAIRS = {2: [(0, 0), (1, 1), (0, 1)], 3: [(0, 0), (1, 1), (0, 1), (2, 2), (0, 2), (1, 2)]}
 _PROBE_PX = 0.02
+_SPREAD, _SOFTNESS, _INSET = 0.7 * BLUR_PX**2, 0.73 * BLUR_PX, 1.4
+"""Fitted so that a shadow is within 5% of the blurred chords of a ball of any size."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,7 +190,7 @@ def _shadow(row: Floats, beam: Beam, view: int) -> tuple[float, float, float, fl
     slant, climb = (column - beam.center) * beam.fan, height * beam.cone
     right = across * (cos + slant * sin), across * (sin - slant * cos), 0.0
     down = along * climb * sin, -along * climb * cos, along
-    uu, uv, vv = BLUR_PX**2, 0.0, BLUR_PX**2
+    uu, uv, vv = _SPREAD, 0.0, _SPREAD
     for i in range(3):
         for j in range(3):
             uu += right[i] * row[i + 1, j] * right[j]
@@ -218,8 +220,8 @@ def _render(rows: Floats, beam: Beam, view: int, flat: bool) -> tuple[Floats, in
                 u = left + j - column
                 du, dv = (vv * u - uv * v) * inverse, (uu * v - uv * u) * inverse
                 reach = u * du + v * dv + 1e-9
-                soft = 0.7 * BLUR_PX * np.sqrt((du * du + dv * dv + 1e-9 / uu) / reach)
-                depth = (1 - reach) / soft
+                soft = _SOFTNESS * np.sqrt((du * du + dv * dv + 1e-9 / uu) / reach)
+                depth = (1 - reach) / soft - _INSET
                 if depth > -9:
                     chord = np.sqrt(soft * (depth if depth > 9 else np.log(1 + np.exp(depth))))
                     shadows[i, j, k] = chord

@@ -5,6 +5,7 @@ from functools import partial
 
 import cv2
 import numpy as np
+from scipy.spatial import KDTree
 
 from sinospect.arrays import Floats
 from sinospect.defects.region import Region
@@ -37,13 +38,23 @@ class Excess(Prepared):
             residual.values, 1 / residual.variance, explained=False
         )
         self._material, self._pose, self._tolerance = material, pose, tolerance
+        self._points = pose.to_scan(material.points)
 
     def counts(self, region: Region) -> bool:
         """Say whether a region differs by more than two good parts may."""
         z, row, column = np.argwhere(region.mask).T + np.array(region.corner)[:, None]
         points = np.column_stack([self.grid.to_points(np.column_stack([column, row])), z])
         level = max(self._material.level, float(self._material.at(points, self._pose).mean()))
-        return abs(region.contrast) > FAINTEST * level
+        # The corners of moved surfaces leave crumbs, which a little more movement would explain.
+        reach = self._tolerance + 1
+        boxed = (self._points > points.min(axis=0) - reach) & (
+            self._points < points.max(axis=0) + reach
+        )
+        near = np.flatnonzero(boxed.all(axis=1))
+        near = near[KDTree(points).query(self._points[near])[0] < reach]
+        explained = self._tolerance / 2 * self._material.weights[near].sum()
+        contrast = abs(region.contrast)
+        return contrast > FAINTEST * level and contrast * region.size > explained
 
     def integrals(self, views: slice = slice(None), rows: slice = slice(None)) -> Floats:
         return self._rays[views, rows]

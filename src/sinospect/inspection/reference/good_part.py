@@ -77,7 +77,8 @@ class Reference:
         self.material = material = Material.of(slices, prepared.grid)
         integrals = prepared.integrals(rows=slice(used.start, used.stop))
         self.instrument = Instrument.of(prepared, angles, integrals)
-        self.doubts = tuple(f"in the reference, {doubt}" for doubt in prepared.doubts)
+        self.doubts = tuple(f"of the reference: {doubt}" for doubt in prepared.doubts)
+        self._corrections = tuple(f"of the reference: {each}" for each in prepared.corrections)
         self.unread_rows = prepared.unread_rows
         middle = tuple(material.inside[:, :2].mean(axis=0))
         outermost = np.concatenate([material.inside, material.points])[:, :2]
@@ -110,6 +111,7 @@ class Reference:
             )
         _check_size(scan, self.instrument.options)
         part = PartScan(scan, angles, self.instrument, options)
+        part.corrections = self._corrections
         registered = self.register(part, tolerance_px)
         findings = self._findings(part, registered, tolerance_px, min_score)
         regions = tuple(region for region in findings.regions if region.score >= min_score)
@@ -126,8 +128,7 @@ class Reference:
         geometry = cropped(part.geometry, part.used)
         rays, angles = part.upright(), geometry.angles_rad
         across = np.arange(geometry.columns) - geometry.center
-        rough = self._registration.poses(rays, angles, across)[0]
-        pose = self._registration.refined(rays, angles, across, rough)
+        pose = self._registration.pose(rays, angles, across)
         predicted, known = self._registration.fine.predict(angles, across, pose)
         predicted, known = np.ascontiguousarray(predicted), known & part.measured
         coverage.check_likeness(rays, predicted, known, tolerance_px)

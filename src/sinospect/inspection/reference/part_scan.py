@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 
 from sinospect.arrays import Floats, Mask
 from sinospect.errors import InputError
-from sinospect.inspection.reference.views import upright
+from sinospect.inspection.reference.views import unrolled, upright
 from sinospect.scans.blemishes import fill_gaps
+from sinospect.scans.fringes import without_fringes
 from sinospect.scans.options import ScanOptions, Values
 from sinospect.scans.prepared import Prepared
 from sinospect.scans.projections import Projections
@@ -31,6 +32,8 @@ class Instrument:
 
     Attributes:
         direction: -1 if the reference's data showed that its angles turn the other way.
+        tilt_rad: The roll that cleaning took out of a parallel or a fan beam's projections.
+        fringe_px: The width of the filter that took phase fringes out of them, or 0.
         pattern: (rows, columns): what cleaning took from every view: the open beam and the rings.
     """
 
@@ -41,6 +44,8 @@ class Instrument:
     frame: tuple[int, ...]
     used: range
     direction: int
+    tilt_rad: float
+    fringe_px: float
     pattern: Floats
 
     @classmethod
@@ -49,16 +54,28 @@ class Instrument:
         views = range(0, len(integrals), -(-len(integrals) // _VIEWS_COMPARED))
         raw, _ = _logarithms(scan.projections, views, scan.values)
         turned = np.diff(scan.geometry.angles_rad) @ np.diff(np.asarray(angles, dtype=float))
-        return cls(
+        settings, cone = scan.settings, isinstance(scan.geometry, ConeBeam)
+        instrument = cls(
             geometry=scan.geometry,
             grid=scan.grid,
-            options=replace(scan.options, flats=None, darks=None, values=None),
+            options=replace(scan.options, flats=None, darks=None, flat_views=None, values=None),
             values=scan.values,
             frame=scan.projections.shape[1:],
             used=scan.used,
             direction=-1 if turned < 0 else 1,
-            pattern=np.median(raw - integrals[views], axis=0),
+            tilt_rad=0.0 if cone else np.deg2rad(settings["roll_deg"]),
+            fringe_px=settings.get("fringe_px", 0.0),
+            pattern=np.zeros(raw.shape[1:], np.float32),
         )
+        left = instrument.cleaned(raw, scan.projections.center_row) - integrals[views]
+        return replace(instrument, pattern=np.median(left, axis=0))
+
+    def cleaned(self, rays: Floats, center_row: float) -> Floats:
+        """Do to line integrals (views, rows used, columns) what was done to the reference's."""
+        rays = unrolled(rays, self.tilt_rad, (self.geometry.center, center_row - self.used.start))
+        for view in rays if self.fringe_px else ():
+            view[:] = without_fringes(without_fringes(view, self.fringe_px), self.fringe_px, axis=0)
+        return np.subtract(rays, self.pattern, out=rays)
 
 
 class PartScan(Prepared):
@@ -80,7 +97,7 @@ class PartScan(Prepared):
         self.grid, self.values = instrument.grid, self.projections.values or instrument.values
         self._given = frozenset(given)
         self.rays, self.measured = _logarithms(self.projections, range(own.views), self.values)
-        self.rays -= instrument.pattern
+        self.rays = instrument.cleaned(self.rays, self.projections.center_row)
         some = self.rays[:, :: max(1, len(self.used) // 16)].reshape(own.views, -1)
         self.rays -= np.quantile(some, 0.02, axis=1)[:, None, None].astype(np.float32)
 

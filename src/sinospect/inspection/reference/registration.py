@@ -40,8 +40,11 @@ class Registration:
             centroid=_centroid(values.sum(axis=2), table.angles_rad, across, beam.fan),
         )
 
-    def poses(self, scan: Floats, angles_rad: Floats, across: Floats) -> list[Pose]:
-        """Return the pose that fits the coarse rays best, then those that fit nearly as well."""
+    def pose(self, scan: Floats, angles_rad: Floats, across: Floats) -> Pose:
+        """Fit the pose of projections whose columns lie `across` px from the axis."""
+        return self._refined(scan, angles_rad, across, self._rough(scan, angles_rad, across))
+
+    def _rough(self, scan: Floats, angles_rad: Floats, across: Floats) -> Pose:
         views = np.unique(np.linspace(0, len(scan), _COARSE_VIEWS, endpoint=False).astype(int))
         coarse, angles = np.stack([_coarsened(scan[view]) for view in views]), angles_rad[views]
         centroid = _centroid(coarse.sum(axis=1), angles, across, self.fine.beam.fan)
@@ -54,9 +57,8 @@ class Registration:
         fits = [_fit(self.coarse, coarse, angles, across, poses[k], 1.0, 5) for k in chosen]
         least = min(cost for _, cost in fits)
         # Of poses that a symmetry makes equal, the least turn comes first.
-        fits.sort(key=lambda fit: (max(fit[1], 1.03 * least), -np.cos(fit[0].turn_rad)))
-        rows = scan.shape[1] / coarse.shape[1]
-        return [replace(pose, z=pose.z * rows) for pose, cost in fits if cost <= 1.5 * least]
+        best, _ = min(fits, key=lambda fit: (max(fit[1], 1.03 * least), -np.cos(fit[0].turn_rad)))
+        return replace(best, z=best.z * scan.shape[1] / coarse.shape[1])
 
     def _search(
         self, scan: Floats, angles: Floats, across: Floats, centroid: Floats
@@ -84,8 +86,7 @@ class Registration:
         costs[share < min(0.25, share.max())] = np.inf
         return costs, [Pose(t, s.real, s.imag) for t, s in zip(turns, shifts, strict=True)]
 
-    def refined(self, scan: Floats, angles_rad: Floats, across: Floats, pose: Pose) -> Pose:
-        """Fit a pose that `poses` gave to the rays at their full resolution."""
+    def _refined(self, scan: Floats, angles_rad: Floats, across: Floats, pose: Pose) -> Pose:
         views = slice(None, None, max(1, len(scan) // 32))
         scan, angles = scan[views], angles_rad[views]
         stride = min(-(-scan.size // _MOST_FINE_RAYS), max(1, len(across) // 32))

@@ -75,13 +75,17 @@ def widened(views: Floats, reach: int) -> Floats:
 
 def upright(views: Floats, geometry: Geometry, first_row: int) -> Floats:
     """Take a cone beam's roll out of some rows of its projections, in place."""
-    if isinstance(geometry, ConeBeam) and abs(geometry.roll_rad) * geometry.reach > 0.05:
-        pivot = geometry.center, geometry.center_row - first_row
-        matrix = cv2.getRotationMatrix2D(pivot, np.rad2deg(geometry.roll_rad), 1)
+    if not isinstance(geometry, ConeBeam):
+        return views
+    return unrolled(views, geometry.roll_rad, (geometry.center, geometry.center_row - first_row))
+
+
+def unrolled(views: Floats, roll_rad: float, pivot: tuple[float, float]) -> Floats:
+    """Turn each projection back about the (column, row) `pivot`, in place."""
+    if abs(roll_rad) * views.shape[2] > 0.1:
+        turn, size = cv2.getRotationMatrix2D(pivot, np.rad2deg(roll_rad), 1), views.shape[:0:-1]
         for view in views:
-            view[:] = cv2.warpAffine(
-                view, matrix, view.shape[::-1], flags=cv2.INTER_CUBIC, borderMode=1
-            )
+            view[:] = cv2.warpAffine(view, turn, size, None, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE)
     return views
 
 
