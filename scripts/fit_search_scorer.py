@@ -39,6 +39,11 @@ VOLUMES = [
     (1.0, SolidCastings(kinds=["crack", "surface_crack", "fusion", "ordinary"])),
 ]
 """Each family with its odds."""
+SMALL_VOLUMES = 360
+LARGE = SolidCastings(
+    kinds=["tiny", "ordinary", "faint", "crack", "shallow"],
+    hosts=["rod", "rod", "bar", "block", "bored", "pinned", "pinned", "flange", "stepped", "lobed"],
+)
 
 
 def draw(rng, families):
@@ -62,8 +67,22 @@ def slice_scan(index):
     return Labelled.of_sample(replace(sample, sinogram=rough(sample.sinogram, rng)))
 
 
+def large_scan(rng):
+    """A full-sized cone has artefacts, and a depth of search, that a small one lacks."""
+    columns, degrees = int(rng.choice([176, 208, 240])), rng.uniform(6, 14)
+    arc = 360 if rng.random() < 0.6 else 184 + 2 * degrees
+    source_px = columns / 2 / np.tan(np.deg2rad(degrees))
+    cone = ConeBeam.evenly(int(1.3 * columns), int(0.85 * columns), columns, source_px, arc)
+    scan = LARGE(rng, cone)
+    if rng.random() < 0.4:
+        scan = replace(scan, projections=roughened(scan.projections, rng))
+    return Labelled.of_solid(scan)
+
+
 def volume_scan(index):
     rng = generator("train", 2, index)
+    if index >= SMALL_VOLUMES:
+        return large_scan(rng)
     family, columns = draw(rng, VOLUMES), int(rng.choice([96, 128, 160]))
     views, rows = int(columns * rng.uniform(0.6, 1.4)), int(rng.choice([32, 48, 64]))
     source_px = rows / 2 / np.tan(np.deg2rad(rng.uniform(3, 12))) + columns / 2
@@ -98,7 +117,7 @@ def main():
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--slices", type=int, default=3000)
-    parser.add_argument("--volumes", type=int, default=360)
+    parser.add_argument("--volumes", type=int, default=SMALL_VOLUMES + 32)
     arguments, tables = parser.parse_args(), []
     for count, make in (
         (arguments.slices, lambda index: stack_tables(slice_scan(index), index)),

@@ -26,8 +26,12 @@ from sinospect.training.oracle import Oracle
 Table = dict[str, Floats]
 """The features of one scan's candidates, and their "label"."""
 
-_MOST_OF_A_SCAN = {1: 25, 0: 400}
+_MOST_OF_A_SCAN = {1: 25, 0: 1500}
 """A scan's defects, and its other candidates, count for no more than this many."""
+
+
+_RARITY = 2
+"""Real parts have fewer defects than those of the training, by this factor."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +114,7 @@ def fit_scorer(tables: Iterable[Table], start: Scorer | None = None, steps: int 
     for table in scans:
         counts = np.bincount(table["label"].astype(int), minlength=2)
         caps = [min(1, _MOST_OF_A_SCAN[label] / max(counts[label], 1)) for label in (0, 1)]
-        weights.append(np.where(table["label"] > 0, caps[1], caps[0]))
+        weights.append(np.where(table["label"] > 0, caps[1], _RARITY * caps[0]))
     features = {name: np.concatenate([table[name] for table in scans]) for name in scans[0]}
     labels = features.pop("label")
     return Scorer.fit(
