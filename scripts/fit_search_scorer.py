@@ -39,7 +39,7 @@ VOLUMES = [
     (1.0, SolidCastings(kinds=["crack", "surface_crack", "fusion", "ordinary"])),
 ]
 """Each family with its odds."""
-SMALL_VOLUMES = 360
+WIDE_SLICES, SMALL_VOLUMES = 3000, 360
 LARGE = SolidCastings(
     kinds=["tiny", "ordinary", "faint", "crack", "shallow"],
     hosts=["rod", "rod", "bar", "block", "bored", "pinned", "pinned", "flange", "stepped", "lobed"],
@@ -57,7 +57,8 @@ def rough(integrals, rng):
 
 def slice_scan(index):
     rng = generator("train", 1, index)
-    family, columns = draw(rng, SLICES), int(rng.choice([256, 320, 384, 512]))
+    widths = [256, 320, 384, 512] if index < WIDE_SLICES else [128, 160, 192, 224]
+    family, columns = draw(rng, SLICES), int(rng.choice(widths))
     views = int(columns * rng.choice([0.2, 0.35, 0.5, 0.75, 1, 1]))
     geometry = ParallelBeam.evenly(views, columns, start=rng.uniform(0, 180))
     if isinstance(family, Specimens):
@@ -116,7 +117,7 @@ def main():
     from sinospect.detection.search import SCORER
 
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--slices", type=int, default=3000)
+    parser.add_argument("--slices", type=int, default=WIDE_SLICES + 700)
     parser.add_argument("--volumes", type=int, default=SMALL_VOLUMES + 32)
     arguments, tables = parser.parse_args(), []
     for count, make in (

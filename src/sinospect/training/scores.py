@@ -18,6 +18,7 @@ from sinospect.scans.options import ScanOptions
 from sinospect.simulation.castings import Castings
 from sinospect.simulation.sample import Sample, generator
 from sinospect.simulation.solid_castings import SolidScan
+from sinospect.simulation.solid_hosts import level_at
 from sinospect.simulation.solids import voxels_about
 from sinospect.tomography.cone import ConeBeam
 from sinospect.tomography.geometry import Geometry, Grid, ParallelBeam
@@ -54,6 +55,13 @@ class Labelled:
     def of_solid(cls, scan: SolidScan) -> Self:
         slices = reconstructed(scan.projections, scan.geometry)
         numbers = np.zeros(slices.shape, np.int32)
+        # A bore is a void wherever the slices show no opening of it.
+        for number, (solid, added) in enumerate(scan.host, len(scan.flaws) + 1):
+            if added < 0:
+                window, points = voxels_about(solid, slices.shape)
+                numbers[window][
+                    solid.contains(points) & (level_at(scan.host, points) <= 0)
+                ] = -number
         for number, flaw in enumerate(scan.flaws, 1):
             window, points = voxels_about(flaw.solid, slices.shape)
             # A sheet thinner than a voxel keeps the voxels that it passes through.

@@ -76,14 +76,15 @@ def without_cupping(grey: Floats, solid: Mask, free: Mask) -> Floats:
     return grey - (cupping - cupping[starts].mean()).reshape(grey.shape)
 
 
-def find_blobs(grey: Floats, free: Mask, least_scatter: float) -> Blobs:
+def find_blobs(grey: Floats, free: Mask, known: Mask, least_scatter: float) -> Blobs:
+    """A blob that peaks on a `known` defect is only what is left of that."""
     smoothed = list(accumulate(_RADII, lambda v, r: smoothed_within(v, free, r), initial=grey))
     found, heights, scales, amplitudes, forms = [], [], [], [], []
     for scale, blur in enumerate(BLURS[:-1]):
         finer, fine, coarse = smoothed[scale : scale + 3]
         band, cell = fine - coarse, int(max(14, 4 * blur))
         scatter = np.maximum(local_scatter(band, free, cell), np.float32(least_scatter))
-        seeds, signed = peaks(band, free, scatter, cell, _LEAST_HEIGHT)
+        seeds, signed = peaks(band, free & ~known, scatter, cell, _LEAST_HEIGHT)
         most = int(80 * blur**2 * min(len(grey), 7 * blur))
         clear = abs(signed) > _CLEAR_HEIGHT
         for chosen, grey_of, share in ((clear, finer, 0.5), (~clear, fine, 0.4)):

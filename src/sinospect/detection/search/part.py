@@ -8,6 +8,7 @@ from sinospect.detection.search.contours import Terraces, Tree
 from sinospect.detection.search.filters import widened
 from sinospect.tomography.outlines import disc, enclosed
 
+_DEEPEST_SMEAR = 17
 _NARROWEST_OPENING = disc(3)
 """A gap that this does not fit through is a crack, and not open air."""
 
@@ -28,6 +29,24 @@ def material_nodes(bright: Tree, steepest: Mask, level: float, noise: float) -> 
     )
     light &= bright.holding(slices // 2 * rows * columns + rim) < 8
     return steepest & (dense | light) & (steepness > 2 * noise) & (bright.sizes > 30)
+
+
+def without_smears(material: Mask, dim: Mask) -> Mask:
+    """Drop the `dim` material that is thin across the slices.
+
+    A cone beam smears a level face over several slices, at up to half its grey, and the smear lies
+    over the mouth of a bore like a lid.
+    """
+    if len(material) <= _DEEPEST_SMEAR:
+        return material
+    lines, run = (
+        material.reshape(len(material), -1).view(np.uint8),
+        np.ones((_DEEPEST_SMEAR, 1), np.uint8),
+    )
+    thick = cv2.morphologyEx(
+        lines, cv2.MORPH_OPEN, run, borderType=cv2.BORDER_CONSTANT, borderValue=0
+    )
+    return thick.reshape(material.shape).view(bool) | (material & ~dim)
 
 
 def sealed(material: Mask) -> Mask:

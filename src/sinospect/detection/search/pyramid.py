@@ -10,7 +10,13 @@ from sinospect.arrays import Floats, Mask
 from sinospect.detection.search.contours import Terraces, Tree, ladder
 from sinospect.detection.search.filters import blur, halved, widened
 from sinospect.detection.search.groups import Groups
-from sinospect.detection.search.part import empty_spaces, material_nodes, sealed, without_leaky_cans
+from sinospect.detection.search.part import (
+    empty_spaces,
+    material_nodes,
+    sealed,
+    without_leaky_cans,
+    without_smears,
+)
 from sinospect.tomography.outlines import disc
 
 SMOOTHING = 0.7
@@ -72,12 +78,14 @@ class Pyramid:
             greys.append(blur(halved(greys[-1]), SMOOTHING))
         layers = tuple(map(Layer.of, greys, [level] * 4, _LADDERS))
         material = _material(layers, level)
+        some = np.sort(grey[:, ::4, ::4][material[:, ::4, ::4]])
+        level = max(float(some[len(some) // 2]), level / 100) if len(some) else level
+        material = without_smears(material, grey < 0.62 * level)
         solid = sealed(material)
         tree, spaces = empty_spaces(solid)
-        some = np.sort(grey[:, ::4, ::4][material[:, ::4, ::4]])
         return cls(
             layers=layers,
-            level=max(float(some[len(some) // 2]), level / 100) if len(some) else level,
+            level=level,
             material=material,
             solid=solid,
             air=without_leaky_cans(tree.mask(spaces & tree.is_open)),

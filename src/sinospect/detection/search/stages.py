@@ -184,7 +184,7 @@ def _faint(bench: Bench) -> None:
     free = between_edges(grey, solid, level)
     grey = without_cupping(grey, solid, free)
     for round_number in range(1, _FAINT_ROUNDS + 1):
-        blobs = find_blobs(grey, free, level / 4000)
+        blobs = find_blobs(grey, free, bench.ledger.known_at(2), level / 4000)
         fine, smooth = blobs.smoothed[:2]
         evidence = Evidence(BLURS[blobs.scales], blobs.heights, blobs.amplitudes, blobs.forms)
         scene = bench.scene(2, grey=fine, air=~free, noise=noise_of(fine, level))
