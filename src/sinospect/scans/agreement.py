@@ -18,8 +18,10 @@ from sinospect.tomography.geometry import ParallelBeam
 from sinospect.tomography.rebinning import blur_along, fold, is_offset
 
 _MOST_GROUPS, _MOST_MOMENTS, FEWEST_VIEWS = 128, 40, 16
-_OVERALL, _LOCAL, _SLIP_PX = 0.04, 0.2, 1.0
+_OVERALL, _LOCAL, _SLIP_PX = 0.02, 0.08, 1.0
 """The misfits at which a scan is doubted. Beam hardening and scatter stay well under them."""
+_FLOOR = 4e-5
+"""The share of the part's fine detail that counts as moving even if nothing does."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,55 +63,71 @@ def misfit(sinogram: Floats, geometry: ParallelBeam) -> Misfit:
     turned = (geometry.angles_rad - geometry.angles_rad.min()) % (2 * np.pi + 1e-6)
     order = np.argsort(turned, kind="stable")
     angles, groups = geometry.angles_rad[order], min(geometry.views, _MOST_GROUPS)
-    count = max(3, min(_MOST_MOMENTS, int(0.6 * min(geometry.directions, groups))))
-    functions = _functions(sinogram, geometry, count)
-    slopes = -np.gradient(functions, axis=0)
-    both = (sinogram @ np.hstack([functions, slopes]) / np.float32(np.ptp(sinogram[::8]) or 1))[
-        order
-    ]
-    noise = _noise(both[:, :count], sinogram[order[:64]] / (np.ptp(sinogram[::8]) or 1), functions)
-    weights = np.sqrt(np.arange(count) + 2.0)
-    moments, shifted = (each * weights for each in np.split(block_means(both, groups), 2, axis=1))
-    variance = np.square(noise * weights) * groups / geometry.views
+    views = sinogram[order] / np.float32(np.ptp(sinogram[::8]) or 1)
+    count = max(8, min(_MOST_MOMENTS, int(0.6 * min(geometry.directions, groups))))
+    blocks, harmonics = block_means(views, groups), _Harmonics(angles, groups, count)
+    functions = _functions(blocks, geometry.center, count)
 
-    residual, uncentred, free = _unexplained(moments, angles)
-    # A view may be brighter or dimmer as a whole, and may be shifted, which is measured apart.
-    across = np.linspace(-1, 1, len(functions))
-    beam = np.stack([functions.sum(axis=0), across @ functions]) * weights
-    nuisances = np.stack(
-        [*np.broadcast_to(beam[:, None], (2, groups, count)), moments, shifted], -1
+    # Beam hardening and scatter are undone as far as a rising polynomial can.
+    squares = views * views
+    powers = [each @ functions for each in (views, squares, squares * squares)]
+    rests = [harmonics.rest(block_means(each, groups)).ravel() for each in powers]
+    amounts = _best_amounts(np.stack(rests))
+    linear = powers[0] + amounts[0] * powers[1] + amounts[1] * powers[2]
+    noise = _roughness(linear) * _noise_share(powers[0], views, functions)
+    moments, variance = block_means(linear, groups), noise**2 * groups / geometry.views
+    residual = harmonics.rest(moments)
+
+    # The beam may flicker and the source may wander. A shift of the views is measured apart.
+    across = np.linspace(-1, 1, len(functions), dtype=np.float32)
+    slopes = np.gradient(blocks + amounts[0] * blocks**2 + amounts[1] * blocks**4, axis=1)
+    slopes = slopes.astype(np.float32)
+    # A sharp edge that keeps near its column, as a tube's bore does, is sampled unevenly.
+    still = slopes.mean(axis=0) * across**2
+    nuisances = [np.ones_like(across), across, blocks, slopes, slopes * across, still, still * across]
+    bases, sizes = np.linalg.qr(
+        np.stack(np.broadcast_arrays(*(each @ functions for each in nuisances)), axis=-1)
     )
-    bases, scales = np.linalg.qr(nuisances)
-    along = np.einsum("vn,vnk->vk", residual, bases)
-    energy = np.square(residual).sum(axis=1) - np.square(along).sum(axis=1)
-    varying = moments - moments.mean(axis=0)
-    moving = np.square(varying).sum() - np.square(np.einsum("vn,vnk->vk", varying, bases)).sum()
-    chance = float(variance @ free) * max(count - 4, 1) / count
-    terms = (variance @ free) ** 2 / (np.square(variance * free).sum() + 1e-300) + 1e-9
-    moving = moving / groups
-    floor = 8e-5 * np.square(moments[:, count // 4 :]).sum() / groups + 1e-300
-    scale = max(moving - variance.sum(), 0) + floor
 
+    def energies(values: Floats) -> tuple[Floats, Floats]:
+        along = np.einsum("vn,vnk->vk", values, bases)
+        return np.square(values).sum(axis=1) - np.square(along).sum(axis=1), along[:, 3]
+
+    energy, shifts = energies(residual)
+    moving = energies(moments - moments.mean(axis=0))[0].mean()
+    chances = variance * harmonics.free
+    chance = chances.sum() * max(count - len(nuisances), 1) / count
+    terms = chances.sum() ** 2 / (np.square(chances).sum() + 1e-300) + 1e-9
+    floor = _FLOOR * np.square(moments[:, count // 4 :]).sum() / groups + 1e-300
+    scale = max(moving, variance.sum()) + floor
     local = np.convolve(np.append(energy, energy[0]), [0.5, 0.5], "valid")
-    sensitivity = np.median(np.abs(scales[:, 3, 3])) + 1e-300
-    shifts = along[:, 3] * np.sign(scales[:, 3, 3]) / sensitivity
+
+    per_px = np.median(np.abs(sizes[:, 3, 3])) + 1e-300
+    shifts = shifts * np.sign(sizes[:, 3, 3]) / per_px
     jumps = np.abs(shifts[2:] - shifts[:-2])
-    wobble = max(np.sqrt(2 * variance.mean()) / sensitivity, np.median(jumps))
-    steady = np.square(shifted.mean(axis=0))[1::2].sum() + 1e-300
+    wobble = max(np.sqrt(2 * variance.mean()) / per_px, np.median(jumps))
+    # A slip leaves the shifts on either side of it opposite, where a flat face gives one spike.
+    jumps *= np.abs(shifts[2:] + shifts[:-2]) < 0.6 * jumps
+    asymmetry = np.square(harmonics.rest(moments, centred=True)).sum() / groups
+    static = max(asymmetry - np.square(residual).sum() / groups, 0)
     middles = angles[(np.arange(groups) * 2 + 1) * geometry.views // (2 * groups)]
-    asymmetry = float(np.square(uncentred).sum() / groups)
     return Misfit(
-        overall=max(energy.mean() - 1.5 * chance, 0) / scale,
-        local=max(local.max() - chance * (1.5 + 7 / np.sqrt(terms)), 0) / scale,
+        overall=float(max(energy.mean() - 1.4 * chance, 0) / scale),
+        local=float(max(local.max() - chance * (1.4 + 6 / np.sqrt(terms)), 0) / scale),
         angle_rad=float(middles[local.argmax()]),
         slip_px=float(jumps.max() * (jumps.max() > 6 * wobble)) / max(1, len(functions) / 512),
         slip_rad=float(middles[jumps.argmax() + 1]),
-        off_center_px=float(
-            np.sqrt(max(asymmetry - np.square(residual).sum() / groups, 0) / steady)
-        ),
-        asymmetry=asymmetry,
+        off_center_px=float(np.sqrt(static) / per_px),
+        asymmetry=float(asymmetry),
         evidence=float(moving / (variance.sum() + floor)),
     )
+
+
+def _best_amounts(rests: Floats) -> Floats:
+    """Return how much of the second and third rows, from 0 to 2, best cancels the first."""
+    steps = np.linspace(0, 1, 40) ** 2 * 2
+    trials = np.stack(np.broadcast_arrays(1, steps[:, None], steps), axis=-1).reshape(-1, 3)
+    return trials[(trials @ (rests @ rests.T) * trials).sum(axis=1).argmin(), 1:].astype(np.float32)
 
 
 def _covers_near_end(sinogram: Floats, geometry: ParallelBeam) -> bool:
@@ -117,53 +135,65 @@ def _covers_near_end(sinogram: Floats, geometry: ParallelBeam) -> bool:
     return bool(np.quantile(ends, 0.9) > 0.1 * sinogram[::8].max())
 
 
-def _functions(sinogram: Floats, geometry: ParallelBeam, count: int) -> Floats:
-    """Return Chebyshev's polynomials of the second kind (columns, count), over the part."""
-    profile = blur_along(block_means(sinogram, 32), 1.0).max(axis=0)
-    offsets = np.arange(geometry.columns) - geometry.center
+def _functions(blocks: Floats, center: float, count: int) -> Floats:
+    """Return Chebyshev's polynomials of the second kind (columns, count), over the part.
+
+    Each is weighted as the ramp filter would weight it.
+    """
+    profile = blur_along(block_means(blocks, 32), 1.0).max(axis=0)
+    offsets = (np.arange(len(profile)) - center).astype(np.float32)
     held = profile >= profile.min() + 0.02 * np.ptp(profile)
     extent = 1.03 * np.abs(offsets[held]).max() + 4
     phases = np.arccos(np.clip(offsets / (1.08 * extent), -0.95, 0.95))[:, None]
-    functions = np.sin(np.arange(1, count + 1) * phases) / np.sin(phases)
-    functions *= np.clip((1.025 * extent - np.abs(offsets)) / (0.025 * extent), 0, 1)[:, None]
-    return (functions / np.sqrt(np.square(functions).sum(axis=0).mean())).astype(np.float32)
+    orders = np.arange(1, count + 1, dtype=np.float32)
+    inside = np.clip((1.025 * extent - np.abs(offsets)) / (0.025 * extent), 0, 1)[:, None]
+    return np.sin(orders * phases) * (inside / np.sin(phases)) * np.sqrt((orders + 1) / extent)
 
 
-def _noise(moments: Floats, views: Floats, functions: Floats) -> Floats:
-    """Return each moment's noise: its roughness over the views, unless the pixels belie that."""
-    rough = np.median(np.abs(np.diff(moments, 4, axis=0)), axis=0) / (0.6745 * np.sqrt(70))
-    pixels = np.abs(np.diff(np.diff(views, axis=0), 2, axis=1)) / (0.6745 * np.sqrt(12))
-    white = np.sqrt(np.square(np.sort(pixels, axis=0)[len(pixels) // 2]) @ functions[1:-1] ** 2)
-    return np.minimum(rough, 4 * white)
+def _roughness(moments: Floats) -> Floats:
+    """Return each moment's noise, if the part changes smoothly from view to view."""
+    bends = np.sort(np.abs(np.diff(moments, 4, axis=0)), axis=0)
+    return bends[len(bends) // 2] / (0.6745 * np.sqrt(70))
 
 
-def _unexplained(moments: Floats, angles: Floats) -> tuple[Floats, Floats, Floats]:
-    """Return what the harmonics leave of the moments, with and without a constant among them.
+def _noise_share(moments: Floats, views: Floats, functions: Floats) -> Floats:
+    """Return how much of the moments' roughness the noise of the pixels can account for.
 
-    The third result is the share of each moment's noise that the first keeps.
+    Pixels are summed in fours first, as a scintillator smooths their noise.
     """
-    groups, count = moments.shape
-    phases = (angles[:, None] * np.arange(count)).astype(np.float32)
-    waves = block_means(
-        np.stack([np.cos(phases), np.sin(phases)], -1).reshape(len(angles), -1), groups
-    )
-    waves = waves.reshape(groups, count, 2).astype(np.float64)
-    uncentred, free = np.empty_like(moments), np.empty(count)
-    residual = np.empty_like(moments)
-    for parity in (0, 1):
-        # The harmonics of one moment hold those of the last, so one factorisation serves all.
-        basis = np.linalg.qr(
-            waves[:, parity::2].reshape(groups, -1)[
-                :, [0, *range(2 - parity, 2 * len(range(parity, count, 2)))]
-            ]
-        )[0]
-        sizes = np.arange(parity, count, 2) + 1
-        allowed = np.arange(basis.shape[1])[:, None] < sizes
-        rest = moments[:, parity::2] - basis @ (basis.T @ moments[:, parity::2] * allowed)
-        uncentred[:, parity::2] = residual[:, parity::2] = rest
-        free[parity::2] = 1 - (sizes + parity) / groups
-        if parity:
-            constant = 1 - basis @ (basis.sum(axis=0)[:, None] * allowed)
-            amounts = (constant * rest).sum(axis=0) / (np.square(constant).sum(axis=0) + 1e-12)
-            residual[:, 1::2] -= constant * amounts
-    return residual, uncentred, free
+    width = views.shape[1] // 4
+    changes = np.diff(views[:34, : 4 * width], axis=0)
+    sums = changes[:, ::4] + changes[:, 1::4] + changes[:, 2::4] + changes[:, 3::4]
+    pixels = np.sort(np.abs(np.diff(sums, 2)), axis=0)[len(sums) // 4] / (0.32 * np.sqrt(48))
+    white = np.sqrt(pixels.repeat(4) ** 2 @ functions[4 : 4 * width - 4] ** 2)
+    return np.minimum(1, 2.2 * white / (_roughness(moments) + 1e-30))
+
+
+class _Harmonics:
+    """The harmonics that each moment may hold, averaged over groups of views.
+
+    Those of one moment include those of the last but one, so two factorisations serve all.
+    `free` is the share of each moment's noise that they leave.
+    """
+
+    def __init__(self, angles: Floats, groups: int, count: int) -> None:
+        phases = np.outer(angles % (2 * np.pi), np.arange(count)).astype(np.float32)
+        waves = np.stack([block_means(wave(phases), groups) for wave in (np.cos, np.sin)], axis=-1)
+        even, odd = (waves[:, parity::2].reshape(groups, -1).astype(float) for parity in (0, 1))
+        self._bases = [np.linalg.qr(each)[0] for each in (np.delete(even, 1, axis=1), odd)]
+        self._allowed = [
+            np.arange(basis.shape[1])[:, None] <= np.arange(parity, count, 2)
+            for parity, basis in enumerate(self._bases)
+        ]
+        self.free = 1 - (np.arange(count) + 1) / groups
+        self._constant = self.rest(np.ones((groups, count)), centred=True)[:, 1::2]
+
+    def rest(self, moments: Floats, centred: bool = False) -> Floats:
+        """Return what the harmonics leave. Unless the scan is `centred`, a constant is free too."""
+        rest = moments.astype(float)
+        for parity, (basis, allowed) in enumerate(zip(self._bases, self._allowed, strict=True)):
+            rest[:, parity::2] -= basis @ (basis.T @ rest[:, parity::2] * allowed)
+        if not centred:
+            odd, constant = rest[:, 1::2], self._constant
+            odd -= constant * (constant * odd).sum(axis=0) / ((constant**2).sum(axis=0) + 1e-12)
+        return rest

@@ -15,6 +15,19 @@ _WIDEST = 48
 _SIGNIFICANCE = 5.0
 
 
+def stuck_columns(sinogram: Floats) -> Mask:
+    """Mark the runs of columns that keep one value, far from that of neighbours that do not."""
+    some = sinogram[:: max(1, len(sinogram) // 32)]
+    still = (some[1:] == some[:-1]).mean(axis=0)
+    stuck, least = np.zeros(len(still), bool), 0.02 * np.ptp(some)
+    for start, stop in np.flatnonzero(np.diff(still > 0.8, prepend=0, append=0)).reshape(-1, 2):
+        if start and stop < len(still) and stop - start <= _WIDEST:
+            beside = some[:, [start - 1, stop]] - some[:, [start, stop - 1]]
+            lively = still[[start - 1, stop]].max() < 0.5
+            stuck[start:stop] = lively and np.abs(beside).min(axis=1).max() > least
+    return stuck
+
+
 def mend_columns(sinogram: Floats, blocks: Floats, center: float | None, partial: bool) -> int:
     """Mend a sinogram in place, and return how many columns changed.
 

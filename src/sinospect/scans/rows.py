@@ -43,7 +43,7 @@ class Rows(Prepared):
         if outline is None:
             every = max(1, self._given.views // 48)
             outline = Outline.of(rough[chosen[0]].integrals[::every, None])
-        settled = self._settle(rough, outline)
+        settled = self._settle(rough, scans, outline)
         roll, center = self._level(settled, rough, outline)
         self.geometry = replace(settled.geometry, center=center)
         self.grid, self.corrections = slice_grid(self.geometry), settled.corrections
@@ -103,10 +103,11 @@ class Rows(Prepared):
     def _survey(self) -> tuple[list[int], Outline | None]:
         """Return the rows in which most moves, from different heights, and the rows' outline."""
         if len(self.used) == 1:
-            self.doubts = exposure_doubts(self._row(self.used[0]), self.values)
+            self.doubts = self._exposure = exposure_doubts(self._row(self.used[0]), self.values)
             return [self.used[0]], None
         found = survey(self.projections, self.values)
-        self.doubts, outline = found.doubts, found.outline
+        self.doubts = self._exposure = found.doubts
+        outline = found.outline
         self.unread_rows = tuple(self.used[k] for k in np.flatnonzero(found.unread))
         if found.unread.all():
             raise InputError("no row holds usable values; check how the scan was saved")
@@ -120,15 +121,16 @@ class Rows(Prepared):
         best = sorted((part[interest[part].argmax()] for part in parts), key=lambda k: -interest[k])
         return [self.used[k] for k in best if interest[k] > 0 or k == best[0]], outline
 
-    def _settle(self, scans: dict[int, Scan], outline: Outline) -> Settled:
+    def _settle(self, scans: dict[int, Scan], raw: dict[int, Scan], outline: Outline) -> Settled:
         """Settle the geometry on each row. The one that agrees least decides."""
         outside = outline.leaves_field(self._rough_geometry(next(iter(scans.values()))))
         given, found, errors = self.options.center is not None, [], []
+        exposed = self._checked and not self._exposure
         for row, scan in scans.items():
             k = row - self.used.start
             try:
                 found.append(
-                    settle(scan, given, self._checked and outline.shows_part[k] and not outside[k])
+                    settle(scan, raw[row], given, exposed and outline.shows_part[k] and not outside[k])
                 )
             except InputError as error:
                 errors.append(error)

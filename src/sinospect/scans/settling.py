@@ -9,9 +9,11 @@ import numpy as np
 from sinospect.errors import InputError
 from sinospect.scans.agreement import FEWEST_VIEWS, Misfit, misfit
 from sinospect.scans.center import find_center
-from sinospect.scans.sinogram import Scan
+from sinospect.scans.sinogram import Scan, without_stripes
+from sinospect.tomography.backprojection import fbp
 from sinospect.tomography.fan import FanBeam
 from sinospect.tomography.geometry import Geometry
+from sinospect.tomography.rebinning import rescale
 
 _SEARCHED, _DOUBTED, _REFUSED = 0.25, 1.0, 3.0
 """The scores of a misfit from which other settings are tried, and a scan is doubted or refused."""
@@ -46,10 +48,11 @@ def centred(scan: Scan, geometry: Geometry) -> Geometry:
     return geometry
 
 
-def settle(scan: Scan, center_given: bool, checked: bool) -> Settled:
+def settle(scan: Scan, raw: Scan, center_given: bool, checked: bool) -> Settled:
     """Find the centre unless it is given and, if `checked`, see that the data agree.
 
-    The check needs a part that stays within the field.
+    `raw` is the row with its stripes, and `scan` with its faulty columns mended. The check needs
+    a part that stays within the field.
 
     Raises:
         InputError: No centre is found, or the data disagree with every setting that was tried.
@@ -62,8 +65,13 @@ def settle(scan: Scan, center_given: bool, checked: bool) -> Settled:
         if np.ptp(scan.geometry.angles_rad) < np.deg2rad(150):
             raise
         given, failure = _measured(scan, _about_its_mass(scan)), error
+    if given.score >= _SEARCHED:  # stripes are told from the part better once the centre is known
+        scan = without_stripes(raw, scan.geometry, given.geometry.center)
+        given = replace(given, misfit=_measured(scan, given.geometry).misfit)
+    if given.misfit is None and failure:
+        raise failure
     if given.score < _SEARCHED and not failure:
-        return given
+        return _sharper_way(scan, given)
 
     others = []
     for geometry, change in _nearby(scan.geometry):
@@ -71,16 +79,42 @@ def settle(scan: Scan, center_given: bool, checked: bool) -> Settled:
             other = _tried(scan, geometry, center_given)
             others.append(replace(other, corrections=(change, *other.corrections)))
     best = min(others, key=lambda each: (each.score, _asymmetry(each)), default=given)
-    if best.score < min(_DOUBTED / 2, given.score / 4):
+    # A shorter arc has fewer opposite views to disagree, so it has to explain more.
+    shorter = np.ptp(best.geometry.angles_rad) < 0.98 * np.ptp(scan.geometry.angles_rad)
+    if best.score < min(_DOUBTED, given.score / 4) and not (shorter and given.score < _REFUSED):
         return best
+    named = _explanation(scan, given) if given.score >= 0.6 * _DOUBTED else None
+    cause = named or _likely_causes(given)
     if given.score >= _REFUSED or (failure and given.score >= _DOUBTED):
-        raise Disagreement(f"the views do not agree with the settings: {_cause(scan, given)}")
+        raise Disagreement(f"the views do not agree with the settings: {cause}")
     if failure:
         raise failure
-    if given.score >= _DOUBTED:
-        doubt = f"The views agree poorly with the settings: {_cause(scan, given)}."
-        return replace(given, doubts=(doubt,))
+    if named or given.score >= _DOUBTED:
+        return replace(given, doubts=(f"The views agree poorly with the settings: {cause}.",))
+    return _sharper_way(scan, given)
+
+
+def _sharper_way(scan: Scan, given: Settled) -> Settled:
+    """Reverse a fan that has few opposite rays to say which way it turned, if that is sharper."""
+    geometry, span = given.geometry, np.ptp(given.geometry.angles_rad)
+    if not isinstance(geometry, FanBeam) or not np.deg2rad(100) < span < np.deg2rad(250):
+        return given
+    if not given.misfit or given.misfit.evidence < 4:
+        return given
+    reverse, change = next(each for each in _nearby(geometry) if "other way" in each[1])
+    other = _measured(scan, reverse)
+    if other.score < max(given.score, _SEARCHED) and _focus(scan, reverse) > 1.1 * _focus(scan, geometry):
+        return replace(other, corrections=(*given.corrections, change))
     return given
+
+
+def _focus(scan: Scan, geometry: Geometry) -> float:
+    """Return how few pixels hold the edges of a coarse slice of what moves."""
+    rays = replace(scan, geometry=geometry)
+    views = rays.parallel - np.median(rays.parallel[:: max(1, geometry.views // 32)], axis=0)
+    coarse = rescale(views, rays.parallel_geometry, max(1, geometry.columns // 200))
+    edges = np.square(np.gradient(fbp(*coarse, blur=0.8))).sum(axis=0, dtype=np.float64)
+    return float(np.square(edges).mean() / edges.mean() ** 2)
 
 
 def _asymmetry(settled: Settled) -> float:
@@ -135,7 +169,8 @@ def _nearby(geometry: Geometry) -> Iterator[tuple[Geometry, str]]:
         for each in spans[sign > 0 :]:
             other = _over(geometry, sign * each)
             first, last = np.rad2deg(other.angles_rad[[0, -1]])
-            how = "the other way" if each == span else f"by {np.rad2deg(each):.0f}°"
+            turn = "half a turn" if each < 4 else "a full turn"
+            how = "the other way" if each == span else f"by {turn}"
             yield (
                 other,
                 f"the data show that the part turned {how}, so the views were taken to run "
@@ -143,36 +178,36 @@ def _nearby(geometry: Geometry) -> Iterator[tuple[Geometry, str]]:
             )
 
 
-def _cause(scan: Scan, given: Settled) -> str:
-    """Name a setting that would explain the data or, failing that, the likely causes."""
-    geometry, found = given.geometry, given.misfit
-    assert found is not None
-    trials: list[tuple[Geometry, str]] = []
-    for degrees in range(30, 730, 10):
-        if 0.45 < np.deg2rad(degrees) / np.ptp(geometry.angles_rad) < 2.2 and degrees > 170:
-            other = _over(geometry, np.deg2rad(degrees) * (1 - 1 / geometry.views))
-            trials.append((other, f"the part seems to turn by about {degrees}°; check --angles"))
-    fan = (
-        "they fit a fan or cone beam with the source about {:.0f} px from the axis; "
-        "give the right --source-axis, --source-detector and --pixel-size"
-    )
-    for source in geometry.reach * np.geomspace(1.6, 30, 12):
-        beam = FanBeam(
-            angles_rad=geometry.angles_rad,
-            columns=geometry.columns,
-            center=geometry.center,
-            source_px=source,
+def _explanation(scan: Scan, given: Settled) -> str | None:
+    """Name an arc or a fan that explains the data, though not exactly enough to be used."""
+    geometry, scores = given.geometry, []
+    span = np.ptp(geometry.angles_rad)
+    trials = [
+        (
+            _over(geometry, np.deg2rad(degrees) * (1 - 1 / geometry.views)),
+            f"the part seems to turn by about {degrees}°; check --angles",
         )
-        for other in (beam, _over(beam, -np.ptp(beam.angles_rad))):
-            trials.append((other, fan.format(source)))
-    scores = []
+        for degrees in range(180, 361, 10)
+    ]
+    shared = {name: getattr(geometry, name) for name in ("angles_rad", "columns", "center")}
+    for source in geometry.reach * np.geomspace(1.6, 30, 12):
+        fan = FanBeam(**shared, source_px=source)
+        cause = (
+            f"they fit a fan or cone beam with the source about {source:.0f} px from the axis; "
+            "give the right --source-axis, --source-detector and --pixel-size"
+        )
+        if span > np.pi + 2 * np.arcsin(geometry.reach / source):
+            trials += [(fan, cause), (_over(fan, -span), cause)]
     for other, cause in trials:
         with suppress(InputError):
-            trial = _measured(scan, other)
-            if trial.misfit and replace(scan, geometry=other).parallel_geometry.arc_rad > 3:
-                scores.append((trial.score, cause))
-    if scores and min(scores)[0] < min(_DOUBTED, given.score / 4):
-        return min(scores)[1]
+            scores.append((_measured(scan, other).score, cause))
+    score, cause = min(scores, default=(np.inf, ""))
+    return cause if score < min(_DOUBTED, given.score / 5) else None
+
+
+def _likely_causes(given: Settled) -> str:
+    geometry, found = given.geometry, given.misfit
+    assert found is not None
     ends = np.abs(geometry.angles_rad[[0, -1]] - found.slip_rad).min() < 0.1
     if found.slip_score > given.score / 3 and not ends:
         return (

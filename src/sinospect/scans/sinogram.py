@@ -6,6 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from sinospect.arrays import Floats
+from sinospect.scans.blemishes import fill_gaps
+from sinospect.scans.columns import stuck_columns
 from sinospect.scans.options import Values
 from sinospect.scans.stripes import remove_stripes
 from sinospect.scans.values import to_integrals
@@ -59,6 +61,9 @@ def slice_grid(geometry: Geometry) -> Grid:
 def read_row(sinogram: np.ndarray, geometry: Geometry, values: Values, air: float) -> Scan:
     """Return a sinogram as line integrals without missing pixels or zingers, but with stripes."""
     integrals, filled = to_integrals(sinogram, values, air)
+    if (stuck := stuck_columns(integrals)).any():
+        missing = np.broadcast_to(stuck, integrals.shape)
+        integrals, filled = fill_gaps(integrals, missing), filled + int(missing.sum())
     order = _order(geometry)
     step = np.median(np.abs(np.diff(geometry.angles_rad[order])))
     views = integrals[order]

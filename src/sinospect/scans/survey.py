@@ -1,6 +1,7 @@
 """A look at a few views of every row, for what the scan cannot show."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import cv2
@@ -16,13 +17,17 @@ from sinospect.tomography.rebinning import is_offset, opposite_views
 _VIEWS, _BINS, _RUN = 24, 64, 8
 
 
+def _end_width(columns: int) -> int:
+    return max(1, columns // 128) | 1
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Outline:
     """Rough line integrals of some views of some rows.
 
     Attributes:
         profiles: (views, rows, bins): their means over bins of columns.
-        ends: (views, rows, 2, 4): the same over four narrow bins inwards from either end.
+        ends: (views, rows, 2, 2): their medians over two narrow bins inwards from either end.
         noise: (views, rows): that of a pixel.
     """
 
@@ -37,9 +42,9 @@ class Outline:
         views, rows, columns = integrals.shape
         lines, bins = integrals.reshape(-1, columns), min(_BINS, columns)
         profiles = cv2.resize(lines, (bins, len(lines)), interpolation=cv2.INTER_AREA)
-        width = max(1, columns // 100)
-        sides = np.stack([lines[:, : 4 * width], lines[:, ::-1][:, : 4 * width]], axis=1)
-        ends = np.sort(sides.reshape(views, rows, 2, 4, width))[..., (width - 1) // 2]
+        width = _end_width(columns)
+        sides = np.stack([lines[:, : 2 * width], lines[:, ::-1][:, : 2 * width]], axis=1)
+        ends = np.sort(sides.reshape(views, rows, 2, 2, width))[..., width // 2]
         bends = np.abs(lines[:, 4::4] + lines[:, :-4:4] - 2 * lines[:, 2:-2:4])
         noise = np.sort(bends)[:, bends.shape[1] // 2].reshape(views, rows) / 1.65
         return cls(
@@ -52,12 +57,12 @@ class Outline:
         arrays = {name: np.concatenate([getattr(each, name) for each in parts]) for name in names}
         return cls(**arrays, columns=parts[0].columns)
 
-    @property
+    @cached_property
     def spans(self) -> Floats:
         """(rows,): how much a typical view of each row varies."""
         return np.median(np.ptp(self.profiles, axis=2), axis=0)
 
-    @property
+    @cached_property
     def shows_part(self) -> Mask:
         """(rows,)"""
         noise = np.median(self.noise, axis=0) * np.sqrt(self.profiles.shape[2] / self.columns)
@@ -74,29 +79,23 @@ class Outline:
     def leaves_field(self, geometry: Geometry) -> Mask:
         """(rows,): whether the part reaches an end of the detector that no opposite view covers."""
         sides = [0, 1]
-        if len(opposite_views(geometry.angles_rad)[0]) > 0.9 * geometry.views:
-            if is_offset(geometry):
-                sides = [int(2 * geometry.center < geometry.columns)]
+        if is_offset(geometry) and len(opposite_views(geometry.angles_rad)[0]) > 0.9 * geometry.views:
+            sides = [int(2 * geometry.center < geometry.columns)]
         spans, noise = self.spans[:, None], np.median(self.noise, axis=0)[:, None]
-        width = max(1, self.columns // 100)
+        width, (views, _, bins) = _end_width(self.columns), self.profiles.shape
         # In some views, an end lies well above its own lowest level.
-        outer = self.ends[..., 0]
-        air = np.sort(self.profiles)[..., self.profiles.shape[2] // 16]
-        outer = (
-            outer - np.minimum(np.maximum(air, outer.min(axis=2)), air + 0.02 * spans.T)[..., None]
-        )
+        outer, air = self.ends[..., 0], np.sort(self.profiles)[..., bins // 16]
+        outer = outer - np.clip(outer.min(axis=2), air, air + 0.02 * spans.T)[..., None]
         ranked = np.sort(outer, axis=0)
-        least = 0.04 * spans + 7 * noise / np.sqrt(min(width, 3))
-        sometimes = ranked[-2] - ranked[len(ranked) // 10] > least
-        # In most views, the profile still slopes steeply where it ends.
-        rises = np.diff(np.median(self.ends, axis=0)) * self.columns / (2 * width)
-        steep = np.maximum(rises.min(axis=2), -rises.max(axis=2)) > 0.3 * spans
-        always = steep & (np.abs(rises.mean(axis=2)) > 0.8 * spans)
-        return (
-            (sometimes | always)[:, sides].any(axis=1)
-            & self.shows_part
-            & (self.spans > 0.03 * self.spans.max())
-        )
+        sometimes = ranked[-2] - ranked[views // 10] > 0.04 * spans + 7 * noise / min(width, 3) ** 0.5
+        # In most views, the profile slopes steeply, and does so up to the very end.
+        profile = np.median(self.profiles, axis=0)
+        slope = (profile[:, [3, -4]] - profile[:, [0, -1]]) * bins / 6
+        last = np.median(np.diff(self.ends)[..., 0], axis=0) * self.columns / (2 * width)
+        error = noise * self.columns / width / np.sqrt(views * width)
+        always = (np.abs(slope) > 0.8 * spans) & (last * np.sign(slope) > 0.35 * np.abs(slope) - 2 * error)
+        substantial = self.shows_part & (self.spans > 0.03 * self.spans.max())
+        return (sometimes | always)[:, sides].any(axis=1) & substantial
 
     def moves_along_axis(self, spread: float) -> bool:
         """Say whether what lies in each row changes with the view, as it cannot in parallel rays.
@@ -184,7 +183,7 @@ def _exposure_doubts(starved: float, saturated: float) -> tuple[str, ...]:
 
 def _exposure(lines: np.ndarray, values: Values) -> tuple[float, float]:
     """Return the shares of short runs of pixels that are starved, and that are saturated."""
-    lines = lines[:: max(1, len(lines) // 128), : lines.shape[1] // _RUN * _RUN].astype(np.float32)
+    lines = lines[:: max(1, len(lines) // 48), : lines.shape[1] // _RUN * _RUN].astype(np.float32)
     runs = np.where(np.isfinite(lines), lines, np.nan).reshape(len(lines), -1, _RUN)
     known = np.isfinite(runs).all(axis=2)
     if not known.any():

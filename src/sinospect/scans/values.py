@@ -64,7 +64,15 @@ class Levels:
         unrest = ends.std(axis=1) + np.abs(slopes).mean(axis=1)
         if np.ptp(heights) < 0.4:
             return float(heights.mean())
-        return float(heights[unrest.argmin()]) if unrest.max() > 2 * unrest.min() else 0.5
+        if unrest.max() > 2 * unrest.min():
+            return float(heights[unrest.argmin()])
+        # Both are calm behind a round, centred part. Its outline is steepest next to the air.
+        profile = np.median(self.views, axis=0)
+        steps = np.abs(profile[4:] - profile[:-4])
+        if steps.max() < 4 * np.median(steps):
+            return 0.5
+        level = (profile[steps.argmax() + 2] - self.low) / (self.high - self.low)
+        return float(heights[np.abs(heights - level).argmin()])
 
 
 def _some_views(sinogram: np.ndarray) -> Floats:

@@ -46,7 +46,7 @@ def fold(
     places, last = np.arange(folded.columns, dtype=np.float32) - left, geometry.columns - 1
     # A ray counts less near the detector's ends, and only as a last resort beyond them.
     trusts = [
-        np.clip(np.minimum(each, last - each) / _SEAM_PX, 1e-4, 1)
+        np.clip((np.minimum(each, last - each) + 1.5) / _SEAM_PX, 1e-7, 1)
         for each in (places, places[::-1] + shift)
     ]
     (direct, directs), (opposite, opposites) = (
