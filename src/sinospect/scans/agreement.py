@@ -84,7 +84,15 @@ def misfit(sinogram: Floats, geometry: ParallelBeam) -> Misfit:
     slopes = slopes.astype(np.float32)
     # A sharp edge that keeps near its column, as a tube's bore does, is sampled unevenly.
     still = slopes.mean(axis=0) * across**2
-    nuisances = [np.ones_like(across), across, blocks, slopes, slopes * across, still, still * across]
+    nuisances = [
+        np.ones_like(across),
+        across,
+        blocks,
+        slopes,
+        slopes * across,
+        still,
+        still * across,
+    ]
     bases, sizes = np.linalg.qr(
         np.stack(np.broadcast_arrays(*(each @ functions for each in nuisances)), axis=-1)
     )

@@ -48,7 +48,7 @@ def mend_columns(sinogram: Floats, blocks: Floats, center: float | None, partial
     edges[edges] = bend < 0.2 * np.abs(step[edges]) + 2.5 * scatter[edges]
     if center is not None:
         edges &= ~_mirrored(step, edges, center)
-    offsets = _paired(np.where(edges, step, 0), scatter)
+    offsets = _paired(np.where(edges, step, 0), scatter, np.cumsum(step))
     if center is not None:
         _spare_axis(offsets, center, 250 * least)
     faulty = offsets != 0
@@ -92,8 +92,11 @@ def _mirrored(step: Floats, edges: Mask, center: float) -> Mask:
 
 
 @njit(nogil=True, cache=True)
-def _paired(steps: Floats, scatter: Floats) -> Floats:
-    """Return each column's offset, from the steps that add up to nothing within a short way."""
+def _paired(steps: Floats, scatter: Floats, profile: Floats) -> Floats:
+    """Return each column's offset, from the steps that add up to nothing within a short way.
+
+    `profile` adds up all steps, and not only those that may be a run's.
+    """
     offsets, edges, first = np.zeros(len(steps) + 1, np.float32), np.flatnonzero(steps), 0
     while first < len(edges):
         level, height, start = 0.0, 0.0, edges[first]
@@ -103,8 +106,12 @@ def _paired(steps: Floats, scatter: Floats) -> Floats:
             if stop - start > _WIDEST:
                 break
             if abs(level) < min(0.15 * height + 3 * scatter[stop], 0.5 * height):
-                # The wider a run, the more ways two steps have to pair up by chance.
-                if height - abs(level) / 2 > (_SIGNIFICANCE - (stop - start < 3)) * scatter[stop]:
+                # The flanks of two spikes pair up as well, but no level lasts between them.
+                lasting = height
+                if stop - start > 3:
+                    rise, fall = _lasting(profile, start), _lasting(profile, stop)
+                    lasting = min(abs(rise), abs(fall)) * (rise * fall < 0)
+                if lasting > max(_SIGNIFICANCE * scatter[stop], 0.5 * height):
                     offsets[start + 1 : stop + 1] = np.cumsum(steps[start:stop]) - level / 2
                     first = last
                 break
@@ -113,18 +120,25 @@ def _paired(steps: Floats, scatter: Floats) -> Floats:
     return offsets
 
 
+@njit(nogil=True, cache=True)
+def _lasting(profile: Floats, edge: int) -> float:
+    """Return how far the three columns after a step lie above the three before it."""
+    before = np.median(profile[max(edge - 3, 0) : edge]) if edge else 0.0
+    return float(np.median(profile[edge : edge + 3]) - before)
+
+
 def _spare_axis(offsets: Floats, center: float, gross: float) -> None:
-    """Keep a narrow run that is centred on the axis: a pore there looks the same."""
+    """Keep a run that is centred on the axis: a pore there looks the same."""
     start = stop = round(center)
     while start > 0 and offsets[start - 1]:
         start -= 1
     while stop < len(offsets) and offsets[stop]:
         stop += 1
     run = offsets[start:stop]
-    if 0 < len(run) <= 6 and run.all():
+    if len(run) and run.all():
         middle = np.average(np.arange(start, stop), weights=np.abs(run))
         flat = np.ptp(run) < 0.05 * np.abs(run).max() > 0.05 * gross
-        if abs(middle - center) < 0.4 and not flat:
+        if abs(middle - center) < 0.3 + 0.05 * min(len(run), 10) and not flat:
             run[:] = 0
 
 

@@ -130,7 +130,9 @@ class Rows(Prepared):
             k = row - self.used.start
             try:
                 found.append(
-                    settle(scan, raw[row], given, exposed and outline.shows_part[k] and not outside[k])
+                    settle(
+                        scan, raw[row], given, exposed and outline.shows_part[k] and not outside[k]
+                    )
                 )
             except InputError as error:
                 errors.append(error)

@@ -103,7 +103,9 @@ def _sharper_way(scan: Scan, given: Settled) -> Settled:
         return given
     reverse, change = next(each for each in _nearby(geometry) if "other way" in each[1])
     other = _measured(scan, reverse)
-    if other.score < max(given.score, _SEARCHED) and _focus(scan, reverse) > 1.1 * _focus(scan, geometry):
+    if other.score < max(given.score, _SEARCHED) and _focus(scan, reverse) > 1.1 * _focus(
+        scan, geometry
+    ):
         return replace(other, corrections=(*given.corrections, change))
     return given
 

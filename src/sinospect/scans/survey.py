@@ -79,7 +79,10 @@ class Outline:
     def leaves_field(self, geometry: Geometry) -> Mask:
         """(rows,): whether the part reaches an end of the detector that no opposite view covers."""
         sides = [0, 1]
-        if is_offset(geometry) and len(opposite_views(geometry.angles_rad)[0]) > 0.9 * geometry.views:
+        if (
+            is_offset(geometry)
+            and len(opposite_views(geometry.angles_rad)[0]) > 0.9 * geometry.views
+        ):
             sides = [int(2 * geometry.center < geometry.columns)]
         spans, noise = self.spans[:, None], np.median(self.noise, axis=0)[:, None]
         width, (views, _, bins) = _end_width(self.columns), self.profiles.shape
@@ -87,13 +90,17 @@ class Outline:
         outer, air = self.ends[..., 0], np.sort(self.profiles)[..., bins // 16]
         outer = outer - np.clip(outer.min(axis=2), air, air + 0.02 * spans.T)[..., None]
         ranked = np.sort(outer, axis=0)
-        sometimes = ranked[-2] - ranked[views // 10] > 0.04 * spans + 7 * noise / min(width, 3) ** 0.5
+        sometimes = (
+            ranked[-2] - ranked[views // 10] > 0.04 * spans + 7 * noise / min(width, 3) ** 0.5
+        )
         # In most views, the profile slopes steeply, and does so up to the very end.
         profile = np.median(self.profiles, axis=0)
         slope = (profile[:, [3, -4]] - profile[:, [0, -1]]) * bins / 6
         last = np.median(np.diff(self.ends)[..., 0], axis=0) * self.columns / (2 * width)
         error = noise * self.columns / width / np.sqrt(views * width)
-        always = (np.abs(slope) > 0.8 * spans) & (last * np.sign(slope) > 0.35 * np.abs(slope) - 2 * error)
+        always = (np.abs(slope) > 0.8 * spans) & (
+            last * np.sign(slope) > 0.35 * np.abs(slope) - 2 * error
+        )
         substantial = self.shows_part & (self.spans > 0.03 * self.spans.max())
         return (sometimes | always)[:, sides].any(axis=1) & substantial
 
