@@ -44,7 +44,8 @@ def project_cone(
     if not radius < geometry.source_px:
         raise InputError(f"the source, {geometry.source_px:g} px from the axis, is in the volume")
     # A column of an upright detector is a vertical fan, whose rays all cross the same lines in z.
-    spare = int(np.hypot(geometry.rows, geometry.reach) * abs(geometry.roll_rad) + 2)
+    height = max(geometry.center_row, geometry.rows - geometry.center_row)
+    spare = int(np.hypot(height, geometry.reach) * abs(geometry.roll_rad) + 3)
     spare *= geometry.roll_rad != 0
     upright = replace(
         geometry,
@@ -62,7 +63,7 @@ def project_cone(
     after = max(0, int(reached.max()) + margin - len(volume) + 1)
     lines = np.pad(volume.transpose(1, 2, 0), ((1, 1), (1, 1), (before, after)))
     # Rays step through the slices' rows, or through their columns, whichever they cross more of.
-    tables = lines, np.ascontiguousarray(lines.swapaxes(0, 1))
+    tables = [np.ascontiguousarray(each) for each in (lines, lines.swapaxes(0, 1))]
     rise = np.array([geometry.center_row - first_z + before, heights[0]])
     slopes = (
         heights / np.hypot(geometry.source_px, np.arange(upright.columns) - upright.center)[:, None]
