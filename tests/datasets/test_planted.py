@@ -8,9 +8,8 @@ import tifffile
 
 from sinospect import InputError
 from sinospect.datasets.planted import PlantedDataset
-from sinospect.detection.detector import default_detector
-from sinospect.detection.model import packaged_model
 from sinospect.evaluation.matching import match
+from sinospect.inspection.detect import DefaultDetector
 from sinospect.simulation.sample import SPLITS
 
 
@@ -42,6 +41,6 @@ def test_the_scores_on_a_narrow_scan_are_those_of_detect(cli):
     )
     hits = 0
     for sample in PlantedDataset(root="clean", angles="0:180", sizes={"test": 4}).samples("test"):
-        found = default_detector(packaged_model())(sample.sinogram, sample.geometry)
+        found = DefaultDetector()(sample.sinogram, sample.geometry)
         hits += len(match(sample.truth.defects, found.above(0.5).defects))
     assert json.loads(Path("a/metrics.json").read_text())["pod"]["hits"] == hits

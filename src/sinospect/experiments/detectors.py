@@ -12,9 +12,10 @@ from sinospect.datasets.planted import PlantedDataset
 from sinospect.defects import Detector
 from sinospect.detection.detector import (
     SinogramDetector,
-    best_analysis,
+    analysis_of,
     best_separation,
 )
+from sinospect.detection.search import SCORER
 from sinospect.errors import InputError
 from sinospect.evaluation.evaluate import check_beam
 from sinospect.experiments.build import build
@@ -64,13 +65,13 @@ def sinogram_detector(stages: DictConfig, model: "Model") -> SinogramDetector:
     return SinogramDetector(
         model.segment,
         build(stages, "separation") if stages.separation else best_separation(model),
-        build(stages, "analysis") if stages.analysis else best_analysis,
+        build(stages, "analysis") if stages.analysis else analysis_of(model),
     )
 
 
 def make_detector(cfg: DictConfig, model: "Model | None", dataset: Dataset) -> Detector:
     if model is not None and "_target_" not in cfg.detector:
-        as_detect = model.scorers or isinstance(dataset, PlantedDataset)
+        as_detect = SCORER in model.scorers or isinstance(dataset, PlantedDataset)
         if as_detect and not (cfg.detector or cfg.separation or cfg.analysis):
             return DefaultDetector(model)  # the scores are to foretell what `detect` finds
         return sinogram_detector(cfg, model)

@@ -71,6 +71,7 @@ def train(
 
     from sinospect.training.batches import Batches
     from sinospect.training.fit import fit
+    from sinospect.training.judges import refit_judges
     from sinospect.training.module import Learner
     from sinospect.training.scores import refit_scores
 
@@ -84,6 +85,9 @@ def train(
     )
     learner, start = Learner(model, batches, schedule, loss), perf_counter()
     device = fit(learner, folder / CHECKPOINTS, folder / LOGS, loggers, **build(cfg, "trainer"))
-    refit_scores(model.eval(), dataset, min(_MOST_SCORED, schedule.steps * schedule.batch_size))
+    if model.scorers:
+        count = min(_MOST_SCORED, schedule.steps * schedule.batch_size)
+        refit_scores(model.eval(), dataset, count)
+        refit_judges(model, dataset, count)
     model.trained_for = recipe(cfg) | {"device": device, "seconds": round(perf_counter() - start)}
     write_whole(folder / MODEL, model.to_bytes())

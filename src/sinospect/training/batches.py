@@ -47,8 +47,7 @@ class Batches(torch.utils.data.Dataset[Batch]):
     """`batches[step, rank]["strip"]` is (size, layers, views, columns).
 
     Its layers are the input channels, the mask and the path lengths. With `whole`, each strip is
-    a whole scan, and the batch also holds what the refinement network needs. A dataset that
-    has a method `example(sample, features, strip, rng)` makes the strips of its samples itself.
+    a whole scan, and the batch also holds what the refinement network needs.
     """
 
     dataset: Dataset
@@ -70,8 +69,6 @@ class Batches(torch.utils.data.Dataset[Batch]):
         return [self._example(sample, rng) for sample in self.dataset.samples("val")]
 
     def _example(self, sample: Sample, rng: np.random.Generator) -> dict[str, Floats]:
-        if own := getattr(self.dataset, "example", None):
-            return {"strip": own(sample, self.features, self.strip, rng).astype(np.float32)}
         self.features.check_beam(sample.geometry)
         if self.features.reads_slices:
             return self._slice_example(sample, rng)
