@@ -47,6 +47,10 @@ def estimate(seeds, key):
         return None, None
     bootstraps = [each["intervals"][key] for each in seeds if key in each.get("intervals", {})]
     of_test = np.mean(np.diff(bootstraps)) / 2 if bootstraps else 0
+    if key == "correct" and "sinograms" in seeds[0]:  # with no failure, a bootstrap has no width
+        count = seeds[0]["sinograms"]
+        exact = stats.binomtest(round(count * np.mean(values)), count).proportion_ci()
+        of_test = max(of_test, np.abs(np.subtract(exact, np.mean(values))).max())
     of_seeds = stats.t.ppf(0.975, len(values) - 1) * stats.sem(values) if values[1:] else 0
     return np.mean(values), np.hypot(of_test, of_seeds)
 
