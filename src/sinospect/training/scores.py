@@ -27,8 +27,8 @@ from sinospect.training.oracle import Oracle
 Table = dict[str, Floats]
 """The features of one scan's candidates, and their "label"."""
 
-_MOST_OF_A_SCAN = {1: 25, 0: 1500}
-"""A scan's defects, and its other candidates, count for no more than this many."""
+_MOST_OF_A_SCAN = 40
+"""A scan with more defects counts for no more than one with this many."""
 
 
 _RARITY = 2
@@ -118,11 +118,10 @@ def refit_scores(model: Model, dataset: Dataset, count: int = 200) -> None:
 def fit_scorer(tables: Iterable[Table], start: Scorer | None = None, steps: int = 12_000) -> Scorer:
     """Fit the search's scorer, from `start` if there is one. No one crowded scan rules the fit."""
     scans: Sequence[Table] = [table for table in tables if table]
-    weights = []
-    for table in scans:
-        counts = np.bincount(table["label"].astype(int), minlength=2)
-        caps = [min(1, _MOST_OF_A_SCAN[label] / max(counts[label], 1)) for label in (0, 1)]
-        weights.append(np.where(table["label"] > 0, caps[1], _RARITY * caps[0]))
+    weights = [
+        np.where(table["label"] > 0, 1, _RARITY) / max(1, table["label"].sum() / _MOST_OF_A_SCAN)
+        for table in scans
+    ]
     features = {name: np.concatenate([table[name] for table in scans]) for name in scans[0]}
     labels = features.pop("label")
     return Scorer.fit(
