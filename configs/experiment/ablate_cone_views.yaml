@@ -6,7 +6,7 @@ defaults:
   - _self_
 
 name: ablate_cone_views
-sizes: {test: 50, clean: 8}
+sizes: {val: 8, test: 40, clean: 0}
 hydra:
   mode: MULTIRUN
   sweeper:

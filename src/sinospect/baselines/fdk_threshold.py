@@ -47,7 +47,7 @@ class FdkThreshold:
             level = threshold * (self.unit or volume.host)
             for cells, contrast in volume.regions(kind, level, self.least_radius_px):
                 rays, lengths = cast(cells, CELL_PX, geometry)
-                inside = lengths > 2 * CELL_PX
+                inside = lengths > 1.5 * CELL_PX  # the cells are blurred; this gives the best IoU
                 shadow = Shadow.of(kind, cells, geometry, rays[inside], lengths[inside])
                 pairs.append((_measure(kind, cells, contrast), shadow))
         return ConeDetections.from_pairs(pairs, geometry)  # type: ignore[arg-type]
