@@ -80,7 +80,8 @@ class _Volume:
     def __init__(self, projections: Floats, geometry: Geometry) -> None:
         if not isinstance(geometry, ConeBeam):
             raise InputError("this detector works on cone-beam projections; use data=cone")
-        self._grid = Grid.centred(*[geometry.columns // CELL_PX] * 2, CELL_PX)
+        size = geometry.columns // CELL_PX
+        self._grid = Grid.centred(size, size, CELL_PX)
         rows = range(geometry.rows // CELL_PX * CELL_PX)
         volume = fdk(projections, geometry, self._grid, rows, blur=1.0)
         volume = volume.reshape(-1, CELL_PX, *self._grid.shape).mean(axis=1)

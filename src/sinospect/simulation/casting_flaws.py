@@ -1,7 +1,6 @@
 """Placing each kind of defect in a casting's section."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import islice
 
 import cv2
@@ -139,9 +138,8 @@ def _within(
             continue
         if form == "oval":
             stretch = np.sqrt(rng.choice([1, rng.uniform(1, 1.8)]))
-            shape = replace(
-                shape, a=radius * stretch, b=radius / stretch, angle_rad=rng.uniform(0, 3)
-            )
+            a, b = radius * stretch, radius / stretch
+            shape = Ellipse(spot.real, spot.imag, a, b, rng.uniform(0, 3))
         elif form in ("crack", "flat"):
             heading = layering if form == "flat" else np.exp(2j * np.pi * rng.random())
             rim = _crack(rng, population, 2 * radius, mouth=False)

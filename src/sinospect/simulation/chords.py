@@ -1,5 +1,7 @@
 """The kernel that cuts a detector's rays with unit solids, one row of pixels at a time."""
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
@@ -8,7 +10,7 @@ from sinospect.arrays import Floats, Ints
 FORMS = ("ellipsoid", "box", "cylinder", "pyramid")
 
 _NEVER = 1e30
-_OPTIONS = {"nogil": True, "cache": True, "fastmath": True, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"nogil": True, "cache": True, "fastmath": True, "error_model": "numpy"}
 # Each face is (a, b, c, d), with a u + b v + c w ≤ d inside. A cylinder has the first two.
 _BOX = np.c_[np.repeat(np.eye(3)[::-1], 2, axis=0) * np.tile([[1], [-1]], (3, 1)), np.ones(6)]
 _PYRAMID = np.array([[0.0, 0, -1, 1], [2, 0, 1, 1], [-2, 0, 1, 1], [0, 2, 1, 1], [0, -2, 1, 1]])
