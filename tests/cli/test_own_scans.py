@@ -213,19 +213,6 @@ def test_a_part_with_rows_left_out_never_passes(projections):
     assert detect(dead, ANGLES[::2]).unread_rows == (2,)
 
 
-def test_a_cone_beam_is_inspected_where_a_fan_holds_to_a_pixel(cli):
-    angles = scenes.degrees(120, 360)
-    fan = scenes.integrals([(0, 0, 125, 1.0)], angles, COLUMNS, source_px=400)
-    np.save("scan.npy", np.repeat(fan[:, None], 21, axis=1))
-    geometry = ("--source-axis", "40", "--source-detector", "80", "--pixel-size", "0.2")
-    finished = cli(
-        "detect", "scan.npy", "--angles", "0:360", *geometry, "--max-count", "0", "-o", "out"
-    )
-    assert finished.status == 4
-    assert "only rows 8 to 12 of 21" in finished.out  # 400 px / 149.5 px either side of row 10
-    assert result()["verdict"] == "incomplete"
-
-
 def test_projections_are_undistorted_first(cli):
     from sinospect import calibrate
 

@@ -17,7 +17,7 @@ def decisions(settings: dict[str, Any], notes: Sequence[str]) -> list[str]:
     if settings["binning"] > 1:
         said.append(f"binned by {settings['binning']}")
     if settings.get("fringe_px"):
-        said.append(f"phase fringes of {settings['fringe_px']:.1f} px were filtered out")
+        said.append(f"phase fringes of {abs(settings['fringe_px']):.1f} px were filtered out")
     first, last = settings["first_row"], settings["last_row"]
     if last - first + 1 < settings["rows"]:
         said.append(f"only rows {first} to {last} of {settings['rows']} were used, as asked")

@@ -166,7 +166,9 @@ def _unsteady_runs(
             if size[near][:, beside].max(initial=0) > 0.33 * height or inside > 2 * height:
                 continue
             if center is None or not _is_concentric(size, left, right, center):
-                runs.append((left + 1, right + 1, np.convolve(near, np.ones(3), "same") > 0))
+                # A fault in most views is in the others too, hidden by the part's edges.
+                hit = (np.convolve(near, np.ones(3), "same") > 0) | (hit.mean() > 0.5)
+                runs.append((left + 1, right + 1, hit))
             break
     return runs
 
@@ -182,12 +184,15 @@ def _is_concentric(size: Floats, left: int, right: int, center: float) -> bool:
 
 
 def _follow_neighbours(sinogram: Floats, start: int, stop: int, views: Mask) -> None:
-    """Take from a run its lasting difference to the columns beside it, or all if it is dead."""
+    """Take from a run its lasting difference to the columns beside it, or all of it.
+
+    All is taken if the run is narrow, dead or erratic.
+    """
     run, left, right = sinogram[:, start:stop], sinogram[:, start - 1], sinogram[:, stop]
     share = np.linspace(0, 1, stop - start + 2, dtype=np.float32)[1:-1]
     excess = run - (left[:, None] + share * (right - left)[:, None])
     own, usual = (np.median(np.abs(np.diff(each[views], axis=0))) for each in (run, left))
-    if 0.3 * usual < own < 2 * usual:
+    if stop - start > 2 and 0.3 * usual < own < 2 * usual:
         lasting = median_filter(excess, (min(21, len(run) // 16 * 2 + 1), 1), mode="nearest")
         excess = cv2.blur(lasting, (3, 1)) if stop - start > 4 else lasting
     run[views] -= excess[views]

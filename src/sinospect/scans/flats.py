@@ -1,6 +1,6 @@
 """Flat and dark correction."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import cv2
@@ -42,12 +42,12 @@ def flats_in_time(
     times: Any,
     shape: tuple[int, ...],
     adjusted: Callable[[np.ndarray], np.ndarray],
-    ends: Iterable[Floats],
+    views: Floats,
 ) -> tuple[Floats, Floats] | None:
     """Return the times and the means of the groups of flats, or None if there is only one.
 
     Without `times`, the flats are split where they change most, into a group at time 0 and one
-    at 1, if the first and the last view (`ends`) show the same change.
+    at 1, if the first and the last of `views` show the same change.
     """
     count = int(np.prod(np.shape(frames)) // np.prod(shape))
     if count < 2:
@@ -67,17 +67,35 @@ def flats_in_time(
         return None
     chosen = (some_frames(frames, np.flatnonzero(group == k)) for k in range(len(distinct)))
     flats = np.stack([adjusted(mean_frame(each, shape, "flats")) for each in chosen])
-    return (distinct, flats) if stated or _changes_alike(flats, np.stack(list(ends))) else None
+    return (distinct, flats) if stated or _changes_alike(flats, views) else None
 
 
 def _changes_alike(flats: Floats, views: Floats) -> bool:
     """Say whether the fine pattern changes from one view to the other as between the flats."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        ratios = [np.log(pair[1] / pair[0]) for pair in (flats, views)]
-    finite = [np.nan_to_num(each, nan=0, posinf=0, neginf=0) for each in ratios]
-    expected, seen = (each - cv2.GaussianBlur(each, (0, 0), 6) for each in finite)
+    expected, seen = (_fine_logarithm(pair[-1], pair[0]) for pair in (flats, views))
     most = 3 * expected.std()
     return bool((expected * seen.clip(-most, most)).sum() > 0.4 * np.square(expected).sum() > 0)
+
+
+def halfway_flat(flats: Floats, views: Floats) -> Floats:
+    """Return the flat halfway between two, from the first, the middle and the last view.
+
+    A pattern that slides is not halfway there the mean of its two places. What it lacks is a
+    multiple of the slope of their difference, and the views say which.
+    """
+    change = _fine_logarithm(flats[1], flats[0])
+    lacking = _fine_logarithm(views[1], np.sqrt(np.abs(views[0] * views[2])))
+    orders = [(1, 0), (0, 1), (3, 0)]
+    slopes = np.stack([cv2.Sobel(change, -1, x, y, ksize=5).ravel() for x, y in orders], axis=1)
+    most = 2 * change.std()
+    amounts = np.linalg.lstsq(slopes, lacking.clip(-most, most).ravel())[0]
+    return flats.mean(axis=0) * np.exp(slopes @ amounts).reshape(change.shape)
+
+
+def _fine_logarithm(one: Floats, other: Floats) -> Floats:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratio = np.nan_to_num(np.log(one / other, dtype=np.float32), nan=0, posinf=0, neginf=0)
+    return ratio - cv2.GaussianBlur(ratio, (0, 0), 12)
 
 
 def transmission(counts: np.ndarray, flat: Floats | None, dark: Floats | None) -> Floats:

@@ -44,18 +44,23 @@ def prepare_scan(
         if other := _with_other_axes(data, angles, options):
             return other
         raise
-    return (rows.doubts and _with_other_axes(data, angles, options)) or rows
+    if rows.doubts or rows.seems_swapped:
+        return _with_other_axes(data, angles, options, 1.3 * rows.evidence) or rows
+    return rows
 
 
-def _with_other_axes(data: Any, angles: ArrayLike, options: ScanOptions) -> Rows | None:
-    """Return the scan with a horizontal axis, or refuse it, if only swapped axes explain it."""
+def _with_other_axes(data: Any, angles: ArrayLike, options: ScanOptions, evidence: float = 0) -> Rows | None:
+    """Return the scan with a horizontal axis, or refuse it, if swapped axes explain it.
+
+    They must leave no doubt, and show more than `evidence` of a part that turns.
+    """
 
     def agreeing(data: Any, angles: ArrayLike, options: ScanOptions) -> Rows | None:
         with suppress(InputError):
             projections = Projections(data, options)
             if not is_cone(projections, angles):
                 rows = Rows(projections, angles)
-                return rows if rows.evidence > _LEAST_EVIDENCE and not rows.doubts else None
+                return rows if rows.evidence > max(_LEAST_EVIDENCE, evidence) and not rows.doubts else None
         return None
 
     if np.prod(np.shape(data)) > _MOST_VALUES_RETRIED or options.rows is not None:

@@ -10,7 +10,7 @@ from sinospect.arrays import Floats, Ints
 from sinospect.errors import InputError
 from sinospect.io.formats.raw import reordered
 from sinospect.scans.checks import check_angles, check_scan
-from sinospect.scans.flats import flats_in_time, mean_frame, transmission, unwrap
+from sinospect.scans.flats import flats_in_time, halfway_flat, mean_frame, transmission, unwrap
 from sinospect.scans.options import ScanOptions, Values
 from sinospect.tomography.fan import FanBeam
 from sinospect.tomography.geometry import Geometry, ParallelBeam
@@ -125,17 +125,21 @@ class Projections:
         """The share of each group of flats in each view, and those flats, if the beam drifts."""
         if self.options.flats is None:
             return None
-        ends = (np.asarray(self._data[view], np.float32) for view in (0, self.shape[0] - 1))
-        groups = flats_in_time(
-            self.options.flats, self.options.flat_views, self._frame, self._adjusted, ends
-        )
+        count, stated, dark = self.shape[0], self.options.flat_views, self._fields[1]
+        views = np.float32([self._data[view] for view in (0, count // 2, count - 1)])
+        views -= 0 if dark is None else dark
+        groups = flats_in_time(self.options.flats, stated, self._frame, self._adjusted, views)
         if groups is None:
             return None
         times, flats = groups
-        times = times * self.shape[0] if self.options.flat_views is None else times
-        views = np.arange(self.shape[0]) + 0.5
-        weights = np.stack([np.interp(views, times, each) for each in np.eye(len(times))], axis=1)
-        return weights.astype(np.float32), flats
+        times = times * count if stated is None else times
+        places = np.arange(count) + 0.5
+        weights = np.stack([np.interp(places, times, each) for each in np.eye(len(times))], axis=1)
+        if np.array_equal(times, [0, count]):
+            bulge = 4 * weights.prod(axis=1, keepdims=True)
+            weights = np.hstack([weights - bulge / 2, bulge])
+            flats = np.concatenate([flats, halfway_flat(flats, views)[None]])
+        return weights.astype(np.float32), flats.astype(np.float32)
 
     @cached_property
     def _kept(self) -> range:

@@ -35,7 +35,7 @@ class RowCleaner:
         return self.geometry.center - (row - self.center_row) * float(np.tan(self.roll_rad))
 
     def rows_needed(self, rows: range) -> range:
-        spare = int(np.ceil(3 * self.fringe_px))
+        spare = int(np.ceil(3 * max(self.fringe_px, 0)))
         if self.roll_rad:
             sag = self.rows * (1 - np.cos(self.roll_rad))
             spare += int(self.geometry.reach * abs(np.sin(self.roll_rad)) + sag) + 3

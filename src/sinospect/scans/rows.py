@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from sinospect.arrays import Floats
 from sinospect.errors import InputError
+from sinospect.scans.agreement import FEWEST_VIEWS
 from sinospect.scans.checks import check_variation
 from sinospect.scans.fringes import fringe_width, without_fringes
 from sinospect.scans.prepared import Prepared
@@ -31,6 +32,7 @@ class Rows(Prepared):
     Attributes:
         reference: The row that shows the most, from which the settings were found.
         evidence: How far what moves in that row stands above the noise, if it was checked.
+        seems_swapped: Whether the rows may be the views.
     """
 
     def __init__(self, projections: Projections, angles: ArrayLike, checked: bool = True) -> None:
@@ -47,6 +49,7 @@ class Rows(Prepared):
         roll, center = self._level(settled, rough, outline)
         self.geometry = replace(settled.geometry, center=center)
         self.grid, self.corrections = slice_grid(self.geometry), settled.corrections
+        self.seems_swapped = self.count >= FEWEST_VIEWS and outline.views_differ_more_than_rows()
         self.evidence = settled.misfit.evidence if settled.misfit else 0.0
         self._clean = RowCleaner(
             geometry=self.geometry,
@@ -116,7 +119,7 @@ class Rows(Prepared):
                 f"No usable values are in {len(self.unread_rows)} of the rows, the first of "
                 f"them row {self.unread_rows[0]}.",
             )
-        interest = np.where(outline.shows_part, outline.motion, 0) - found.unread
+        interest = np.where(found.unread, -1, outline.shows_part * outline.motion)
         parts = np.array_split(np.arange(len(interest)), min(_ROWS_CHECKED, len(interest)))
         best = sorted((part[interest[part].argmax()] for part in parts), key=lambda k: -interest[k])
         return [self.used[k] for k in best if interest[k] > 0 or k == best[0]], outline

@@ -98,11 +98,21 @@ class Outline:
         slope = (profile[:, [3, -4]] - profile[:, [0, -1]]) * bins / 6
         last = np.median(np.diff(self.ends)[..., 0], axis=0) * self.columns / (2 * width)
         error = noise * self.columns / width / np.sqrt(views * width)
-        always = (np.abs(slope) > 0.8 * spans) & (
-            last * np.sign(slope) > 0.35 * np.abs(slope) - 2 * error
-        )
+        first = (profile[:, [1, -2]] - profile[:, [0, -1]]) * bins / 2
+        outermost = np.minimum(first * np.sign(slope), last * np.sign(slope) + 1.5 * error)
+        always = (np.abs(slope) > 0.8 * spans) & (outermost > 0.35 * np.abs(slope))
         substantial = self.shows_part & (self.spans > 0.03 * self.spans.max())
         return (sometimes | always)[:, sides].any(axis=1) & substantial
+
+    @cached_property
+    def _masses(self) -> Floats:
+        """(views, rows): the mean line integral, less that of the air."""
+        air = np.median(self.ends.mean(axis=(2, 3)), axis=1, keepdims=True)
+        return self.profiles.mean(axis=2) - air
+
+    def views_differ_more_than_rows(self) -> bool:
+        """Every view holds the same mass, so this hints that the two are swapped."""
+        return bool(self._masses.mean(axis=1).std() > 3 * self._masses.mean(axis=0).std())
 
     def moves_along_axis(self, spread: float) -> bool:
         """Say whether what lies in each row changes with the view, as it cannot in parallel rays.
@@ -112,8 +122,7 @@ class Outline:
         gap = 2 + int(3 * spread)
         if self.profiles.shape[1] < 2 * gap + 4:
             return False
-        air = self.ends[..., :2].mean(axis=(2, 3))
-        masses = self.profiles.mean(axis=2) - np.median(air, axis=1, keepdims=True)
+        masses = self._masses
         sums = np.cumsum(masses, axis=1, dtype=np.float64)
         rises = (sums[:, 2 * gap :] - 2 * sums[:, gap:-gap] + sums[:, : -2 * gap]) / gap
         steady = np.median(rises, axis=0)

@@ -163,20 +163,18 @@ def _steadied_logarithm(transmission: Floats) -> Floats:
     """Return -log of counts so low that noise takes some to 0 or below, without its bias.
 
     Where the noise is a good part of the level, the logarithm is expanded about a local mean.
+    Where it is most of it, that mean stands in.
     """
-    known = np.isfinite(transmission)
-    known &= (transmission > 0).any(axis=0)
-    values = np.where(known, transmission, np.float32(0))
-    weight = cv2.blur(known.astype(np.float32), (5, 7))
-    mean = cv2.blur(values, (5, 7)) / weight
-    bends = np.abs(cv2.Sobel(values, -1, 0, 2, ksize=1))
-    noise = cv2.blur(cv2.medianBlur(bends, 5), (9, 9)) / 1.65
-    mean = np.maximum(mean, noise / 4)
-    faint = known & (mean < 5 * noise)
-    starved = known & (mean <= 0)
-    least = np.min(transmission, where=transmission > 0, initial=1) / 4
-    steady = np.where(starved, -np.log(least), 1 - np.log(mean) - transmission / mean)
-    return np.where(faint | starved, steady, -np.log(transmission)).astype(np.float32)
+    below = transmission[transmission < 0]
+    least = np.min(transmission, where=transmission > 0, initial=1)
+    noise = max(float(np.sqrt(np.mean(below**2))) if len(below) else 0.0, least)
+    dark = (transmission < 7 * noise) & (transmission > 0).any(axis=0)
+    share = cv2.blur(dark.astype(np.float32), (3, 5))
+    mean = cv2.blur(np.where(dark, transmission, np.float32(0)), (3, 5)) / share
+    level = np.maximum(mean, noise)
+    steady = -np.log(level) - (transmission - mean) / level * np.minimum(level / (4 * noise), 1) ** 2
+    faint = dark & (share > 0.3) & (mean < 5 * noise)
+    return np.where(faint, steady, -np.log(transmission)).astype(np.float32)
 
 
 def to_integrals(sinogram: np.ndarray, values: Values, air: float) -> tuple[Floats, int]:
