@@ -48,7 +48,7 @@ def test_a_scan_without_faults_keeps_what_lies_on_or_round_the_axis(discs):
 def test_uneven_gain_and_bands_are_removed(seed):
     rng, data = np.random.default_rng(seed), noisy(seed=seed)
     stripes = rng.normal(0, 0.004, COLUMNS)
-    for start in (60, 95, 150, 180):
+    for start in (62, 100, 135, 168):
         stripes[start : start + rng.integers(2, 12)] += rng.choice([-1, 1]) * 0.05
     left = (cleaned(data + stripes) - data).mean(axis=0)
     assert (left - gaussian_filter1d(left, 8))[50:205].std() < 0.0015

@@ -49,7 +49,9 @@ def prepare_scan(
     return rows
 
 
-def _with_other_axes(data: Any, angles: ArrayLike, options: ScanOptions, evidence: float = 0) -> Rows | None:
+def _with_other_axes(
+    data: Any, angles: ArrayLike, options: ScanOptions, evidence: float = 0
+) -> Rows | None:
     """Return the scan with a horizontal axis, or refuse it, if swapped axes explain it.
 
     They must leave no doubt, and show more than `evidence` of a part that turns.
@@ -60,7 +62,11 @@ def _with_other_axes(data: Any, angles: ArrayLike, options: ScanOptions, evidenc
             projections = Projections(data, options)
             if not is_cone(projections, angles):
                 rows = Rows(projections, angles)
-                return rows if rows.evidence > max(_LEAST_EVIDENCE, evidence) and not rows.doubts else None
+                return (
+                    rows
+                    if rows.evidence > max(_LEAST_EVIDENCE, evidence) and not rows.doubts
+                    else None
+                )
         return None
 
     if np.prod(np.shape(data)) > _MOST_VALUES_RETRIED or options.rows is not None:

@@ -64,6 +64,11 @@ class Rows(Prepared):
         if width := fringe_width(scan.integrals):
             self._clean = replace(self._clean, fringe_px=width)
             scan = replace(scan, integrals=without_fringes(scan.integrals, width))
+        if width < 0:
+            self.doubts += (
+                "Phase fringes that are bright inside the edges have erased detail of one size, "
+                "so faint ripples in the slices may be called defects.",
+            )
         self.reference = scan
         if checked:
             self.doubts += settled.doubts + self._field_doubts(outline)

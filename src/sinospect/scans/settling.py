@@ -85,7 +85,7 @@ def settle(scan: Scan, raw: Scan, center_given: bool, checked: bool) -> Settled:
         return best
     named = _explanation(scan, given) if given.score >= 0.6 * _DOUBTED else None
     cause = named or _likely_causes(given)
-    if given.score >= _REFUSED or (failure and given.score >= _DOUBTED):
+    if given.score >= (_DOUBTED if failure else _REFUSED / 2 if named else _REFUSED):
         raise Disagreement(f"the views do not agree with the settings: {cause}")
     if failure:
         raise failure

@@ -167,12 +167,14 @@ def _steadied_logarithm(transmission: Floats) -> Floats:
     """
     below = transmission[transmission < 0]
     least = np.min(transmission, where=transmission > 0, initial=1)
-    noise = max(float(np.sqrt(np.mean(below**2))) if len(below) else 0.0, least)
+    noise = max(1.7 * float(np.sqrt(np.mean(below**2))) if len(below) else 0.0, least)
     dark = (transmission < 7 * noise) & (transmission > 0).any(axis=0)
     share = cv2.blur(dark.astype(np.float32), (3, 5))
     mean = cv2.blur(np.where(dark, transmission, np.float32(0)), (3, 5)) / share
     level = np.maximum(mean, noise)
-    steady = -np.log(level) - (transmission - mean) / level * np.minimum(level / (4 * noise), 1) ** 2
+    steady = (
+        -np.log(level) - (transmission - mean) / level * np.minimum(level / (4 * noise), 1) ** 2
+    )
     faint = dark & (share > 0.3) & (mean < 5 * noise)
     return np.where(faint, steady, -np.log(transmission)).astype(np.float32)
 
