@@ -8,6 +8,7 @@ import pytest
 import scenes
 
 from sinospect import Limits, ParallelBeam, detect
+from sinospect.defects.shapes import Ellipse
 from sinospect.evaluation.matching import match
 from sinospect.inspection import slabs
 from sinospect.simulation.castings import Castings
@@ -75,7 +76,9 @@ def test_a_void_of_the_detectable_size_is_found(photons):
         axis=0,
     )
     assert radius < 4
-    assert 18 <= len(detect(scenes.counts(fine, photons), angles).defects) <= 20
+    found = detect(scenes.counts(fine, photons), angles).defects
+    pairs = match([Ellipse(x, y, radius, radius).measure("void") for x, y, *_ in voids], found)
+    assert len(pairs) >= 0.9 * max(len(voids), len(found))
 
 
 def scanned(solids, rows):

@@ -16,10 +16,13 @@ from sinospect.inspection.stitching import MARGIN, Slab, stitched, without
 from sinospect.parallel.spreading import spread
 from sinospect.scans.prepared import Prepared
 from sinospect.tomography.cone import ConeBeam
+from sinospect.tomography.geometry import Grid
 from sinospect.tomography.lanes import LANES
+from sinospect.tomography.outlines import area, outlines_above_zero
 from sinospect.volumes.spool import SliceSpool
 from sinospect.volumes.volume import Volume
 
+_MOST_OUTLINED, _LEAST_OUTLINED_PX2 = 100, 60
 _VOXELS = 2**23
 _MOST_VOXELS_AT_ONCE = 2**25
 
@@ -32,7 +35,8 @@ def search_scan(scan: Prepared, judge: Judge, min_score: float, progress: bool =
     if len(cores) == 1:
         (slices,) = spread(operator.call, [scan.slab(scan.used)])
         (found,) = spread(find, [_as_seen(slices, scan, 0)])
-        return _findings(found.regions, [found], Volume.of(found.part), Volume.of(slices))
+        regions = found.regions if depth > 1 else _outlined(found.regions, scan.grid)
+        return _findings(regions, [found], Volume.of(found.part), Volume.of(slices))
 
     most = max(1, _MOST_VOXELS_AT_ONCE // (plane * (len(cores[0]) + 2 * MARGIN)))
     greys, parts, slabs = SliceSpool(), SliceSpool(), list[Slab]()
@@ -51,6 +55,20 @@ def search_scan(scan: Prepared, judge: Judge, min_score: float, progress: bool =
     regions, bores = stitched(slabs)
     part = replace(parts.volume, page=partial(without, bores, parts.volume))
     return _findings(regions, slabs, part, greys.volume)
+
+
+def _outlined(regions: list[Region], grid: Grid) -> list[Region]:
+    """Give the larger defects of a slice their border between the pixels, if it holds their area."""
+    regions = sorted(regions, key=lambda region: -region.mask.size)
+    for index, region in enumerate(regions[:_MOST_OUTLINED]):
+        if region.share is None or region.size < _LEAST_OUTLINED_PX2:
+            continue
+        box = grid.crop(*region.box[1:])
+        wider = replace(box, left=box.left - 1, top=box.top + 1)
+        outlines = outlines_above_zero(np.pad(region.share[0], 1) - 0.5, wider, speck=0)
+        if len(outlines) == 1 and abs(area(outlines[0]) / region.size - 1) < 0.03:
+            regions[index] = replace(region, outline=outlines[0])
+    return regions
 
 
 def _cores(depth: int, plane: int) -> list[range]:

@@ -43,10 +43,15 @@ def edge_blur(grey: Floats, material: Mask) -> float:
     rim = np.flatnonzero(image[1:] != image[:-1])
     if not len(rim):
         return 1.0
-    (one, low, high), (other, _, _) = (
-        across_edges(grey, middle * image.size + rim + k, 5) for k in (0, 1)
+    # The mask may lie a few voxels off the edge.
+    near = np.clip(rim[:: 1 + len(rim) // 100, None] + np.arange(-3, 5), 0, image.size - 1)
+    slopes, low, high = (
+        each.reshape(near.shape)
+        for each in across_edges(grey, middle * image.size + near.ravel(), 5)
     )
-    widths = (high - low) / (np.sqrt(2 * np.pi) * np.maximum(one, other))
+    widths = ((high - low) / (np.sqrt(2 * np.pi) * slopes))[
+        np.arange(len(near)), slopes.argmax(axis=1)
+    ]
     # Central differences, and voxels that lie off the edge, widen it by about this much.
     return float(np.sqrt(max(np.quantile(widths, 0.4) ** 2 - 0.25, 0.7)))
 
@@ -128,11 +133,10 @@ def by_attenuation(
     def radius_of(size: Floats) -> Floats:
         return np.where(round_in_z, np.cbrt(size * 3 / 4 / np.pi), np.sqrt(size / rows / np.pi))
 
-    contrast = peak
+    contrast, above_half = peak, groups.sums(seen > peak[groups.owners] / 2)
     for _ in range(4):
-        radius = radius_of(mass / contrast)
+        radius = np.maximum(radius_of(mass / contrast), radius_of(above_half) - blur)
         contrast = peak / np.maximum(gammainc(1 + round_in_z / 2, (radius / blur) ** 2 / 2), 0.1)
-    above_half = groups.sums(seen > peak[groups.owners] / 2)
     narrow = np.where(
         found.is_long,
         found.half_widths < 1.9 * np.hypot(blur, found.features["thin"]),

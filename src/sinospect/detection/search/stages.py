@@ -26,6 +26,7 @@ _THIN, _HAIRLINE = 1.0, 2.0
 """The smoothings, in voxels, under which pores and cracks are sought, and then fainter cracks."""
 _SEED, _FLOOR, _PLAIN = 4.2, 2.5, 16
 """In deviations of the local scatter: where a thin candidate starts, ends, and needs no help."""
+_END_NOISE = (1.33, 1.1)
 _NINE_IN_TEN = 7.5
 """The height over the local scatter at which nine small voids in ten are called."""
 _FAINT_ROUNDS = 3
@@ -134,6 +135,10 @@ def _thin(bench: Bench) -> float | None:
     # In a volume a crack is a sheet, which smoothing across the slices has lifted enough.
     for smoothing in (_HAIRLINE, _THIN) if len(cleaned) < 8 else (_THIN,):
         rest, valid = blur(taken_out, smoothing), solid & ~bench.ledger.known
+        if len(rest) > 4:  # the slices at the ends are smoothed with their own mirror images
+            rest[[0, 1, -2, -1]] /= np.array(_END_NOISE + _END_NOISE[::-1], np.float32)[
+                :, None, None
+            ]
         scatter = np.maximum(local_scatter(rest, valid, _CELL), np.float32(bench.level / 1000))
         seeds, heights = peaks(rest, valid, scatter, _CELL, _SEED)
         if smoothing == _HAIRLINE:
