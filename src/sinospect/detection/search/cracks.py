@@ -15,14 +15,22 @@ _REACH = 7
 """How far beyond its last voxel a crack's mouth is sought."""
 _ASIDE_PX = 4.5
 _WIDEST_PIECE = 12
+_GREATEST_SPECK = (2.5, 10)
+"""In voxels: in a slice, and in a volume."""
 
 
 def whole_cracks(
     regions: Sequence[Region], cracks: Mask, touching: Ints, grey: Floats, air: Mask
 ) -> list[Region]:
-    """Join the regions that `touching` (2, n) pairs, where one is among the `cracks`."""
+    """Join the regions that `touching` (2, n) pairs, where one is among the `cracks`.
+
+    The first of a pair also joins if it is a speck beside the other: a tip or a corner of that.
+    """
     voids, regions = np.array([each.kind == "void" for each in regions], bool), list(regions)
-    pairs = touching[:, (voids[touching[0]] == voids[touching[1]]) & cracks[touching].any(axis=0)]
+    touching = np.unique(touching[:, voids[touching[0]] == voids[touching[1]]], axis=1)
+    sizes = np.array([[regions[k].size for k in each] for each in touching]).reshape(2, -1)
+    specks = sizes[0] < np.minimum(0.1 * sizes[1], _GREATEST_SPECK[len(grey) > 4])
+    pairs = touching[:, cracks[touching].any(axis=0) | specks]
     for piece, crack in {*zip(*pairs, strict=True), *zip(*pairs[::-1], strict=True)}:
         # Seen alone, a short piece may have passed for a wider, fainter defect.
         own, theirs = regions[piece], regions[crack].contrast

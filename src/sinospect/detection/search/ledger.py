@@ -60,7 +60,7 @@ class Ledger:
         del self._cleaned[1:]
 
     def enter(self, found: Candidates, filling: Filling, scores: Floats, cracks: Mask) -> None:
-        """Add defects. Each of the `cracks` takes in whatever of its kind lies just beside it."""
+        """Add defects. Those that the stage for thin ones has found may be pieces of others."""
         first = len(self.regions) + 1
         regions = list(as_regions(found, filling, scores, self.known.shape))
         self.regions += regions
@@ -76,7 +76,7 @@ class Ledger:
                 self.known[region.box] |= ndimage.binary_dilation(rim)
             return
         self.numbers.put(found.groups.voxels, first + found.groups.owners)
-        if self._cracks.any() and found.features["thin"].any():
+        if len(self.regions) > 1 and found.features["thin"].any():
             about = found.groups.grown(_CRACK_GAP_PX)[0]
             pairs = np.array([about.owners + first, self.numbers.take(about.voxels)])
             self._touching.append(pairs[:, (pairs[1] > 0) & (pairs[0] != pairs[1])] - 1)
