@@ -78,6 +78,27 @@ def test_baselines_go_through_the_same_evaluation(cli, method):
         assert metrics["from_true_evidence"]["ours"]["correct"] == 1
 
 
+def test_a_limits_plot_shows_correct_and_the_ideal_observer(cli, monkeypatch):
+    figures = []
+    monkeypatch.setattr("sinospect.report.plots.to_png", lambda f: figures.append(f) or b"")
+    sweep = ("detector=fbp_otsu", "data.test_family.contrast=0.0001,1", "data.views=32", "seed=0")
+    sizes = ("sizes.test=1", "data.test_family.defects=[2,2]")
+    assert cli("run", "experiment=limit_contrast", *sweep, *sizes, "output_dir=s").status == 0
+    correct, recall, *_ = figures[-1].axes
+    assert (correct.get_title(), recall.lines[-1].get_label()) == ("correct", "ideal observer")
+    assert recall.lines[-1].get_ydata() == pytest.approx([0, 1], abs=0.01)
+
+
+def test_an_interval_joins_the_seeds_and_the_test_set(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "scripts")
+    from reproduction_tables import estimate
+
+    seeds = [{"iou": x, "intervals": {"iou": [x - 0.1, x + 0.1]}} for x in (0.7, 0.8, 0.9)]
+    assert estimate(seeds, "iou") == pytest.approx((0.8, (0.01 + 4.303**2 / 300) ** 0.5), abs=1e-4)
+    flawless = [{"correct": 1.0, "sinograms": 100}]
+    assert estimate(flawless, "correct") == pytest.approx((1, 1 - 0.025**0.01))
+
+
 def test_each_job_of_a_sweep_is_one_wandb_run(tmp_path):
     homes = dict.fromkeys(("WANDB_CACHE_DIR", "WANDB_CONFIG_DIR", "WANDB_DATA_DIR"), str(tmp_path))
     options = ("logger=wandb", "logger.offline=true", "seed=0,1", "output_dir=s", "-m")
