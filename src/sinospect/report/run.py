@@ -8,7 +8,7 @@ from sinospect.evaluation.pod import Pod
 from sinospect.report.page import data_uri, number, render
 from sinospect.report.panel import MOST_DEFECTS, Panel, crop_rays, draw, mark
 from sinospect.report.plots import Curves, detection_curves, learning_curves
-from sinospect.report.projections import shadow_picture
+from sinospect.report.shadow_pictures import shadow_picture
 from sinospect.simulation.cone_samples import ConeSample
 
 METRICS = {

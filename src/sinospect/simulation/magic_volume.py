@@ -14,12 +14,12 @@ from sinospect.simulation.sample import CONTRASTS, COUNTS, RADII_PX
 from sinospect.simulation.solid_castings import SolidScan
 from sinospect.simulation.solid_flaws import SolidFlaw, apart
 from sinospect.simulation.solid_hosts import Host
-from sinospect.simulation.solids import Solid, project_solids, random_axes, voxels_about
+from sinospect.simulation.solids import Form, Solid, project_solids, random_axes, voxels_about
 from sinospect.tomography.cone import ConeBeam
 from sinospect.tomography.cone_projection import project_cone
 from sinospect.tomography.geometry import Grid
 
-_FORMS = {"ball": "ellipsoid", "cube": "box"}
+_FORMS: dict[str, Form] = {"ball": "ellipsoid", "cube": "box"}
 
 
 def magic_cube(rng: Rng, geometry: ConeBeam) -> Host:

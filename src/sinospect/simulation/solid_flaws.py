@@ -16,7 +16,7 @@ from sinospect.simulation.chords import FORMS
 from sinospect.simulation.hosts import Rng
 from sinospect.simulation.populations import Population
 from sinospect.simulation.solid_hosts import Host, level_at
-from sinospect.simulation.solids import SPHERE, Solid, about_z, random_axes
+from sinospect.simulation.solids import SPHERE, Form, Solid, about_z, random_axes
 from sinospect.tomography.cone import ConeBeam
 from sinospect.tomography.geometry import Geometry
 
@@ -170,7 +170,9 @@ def _draw(rng: Rng, population: Population, at: Floats, radius: float, layering:
         if population.form == "flat":
             return Solid("ellipsoid", at, halves, turn @ layering)
         return Solid("cylinder", at, halves, turn[[0, 2, 1]] if rng.random() < 0.5 else axes)
-    form = rng.choice(FORMS, p=[0.55, 0.15, 0.2, 0.1]) if population.form == "any" else "ellipsoid"
+    form: Form = (
+        rng.choice(FORMS, p=[0.55, 0.15, 0.2, 0.1]) if population.form == "any" else "ellipsoid"
+    )
     most = 1.4 if population.form == "oval" else 2.2
     shape = Solid(form, at, rng.uniform(1, most, 3) ** (rng.random() < 0.7), axes)
     return replace(shape, half_axes=shape.halves * radius / SolidFlaw(shape, 1).radius_px)
