@@ -59,7 +59,7 @@ def one_piece(material: Mask, cell_px: int, piece: int | None) -> tuple[Mask, Ma
 def _pieces(material: Mask) -> tuple[np.ndarray, list[int]]:
     """Return the labels, and those of the separate pieces, with the most compact mass first.
 
-    Loose grains are many, and the shreds of a foam fill little of their own hulls. A piece with
+    Loose grains are many and sparse, and the shreds of a foam fill little of their own hulls. A piece with
     air on all sides also stays clear of the slices' edges, which a crop's material does not.
     """
     labels, _ = ndimage.label(material, _TOUCHING)
@@ -76,5 +76,7 @@ def _pieces(material: Mask) -> tuple[np.ndarray, list[int]]:
         clear |= (
             label not in at_edges and fill > least_fill and shares[label - 1] > 0.5 / len(large)
         )
-    crowded = len(large) > 4 and len(at_edges & set(masses)) > 1
+    crowded = len(large) > 4 and (
+        len(at_edges & set(masses)) > 1 or material.sum() < 0.2 * convex_hull(material).sum()
+    )
     return labels, sorted(masses, key=masses.__getitem__)[::-1] if clear and not crowded else []

@@ -8,6 +8,7 @@ other voxel is wholly solid, and is given the lightest solid's level and noise.
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, lru_cache, reduce
+from typing import Any
 
 import cv2
 import numpy as np
@@ -33,7 +34,7 @@ def levelled(
     radius = round(reach + 1.5 * edge_px) if found.denser else round(reach)
     width = 1.2 * max(1.0, reach / 2)
 
-    def nearby(function: Callable[[int], Floats], z: int, radius: int) -> list[Floats]:
+    def nearby(function: Callable[[int], Any], z: int, radius: int) -> list[Any]:
         return [function(min(max(z + k, 0), len(volume) - 1)) for k in range(-radius, radius + 1)]
 
     @lru_cache(2 * radius + 12)
@@ -63,7 +64,7 @@ def levelled(
         return where, smooth(smooth(both, width), width)
 
     def page(z: int) -> np.ndarray:
-        sums = sum(w * each[1] for w, each in zip(_SIDE_WEIGHTS, nearby(pure, z, 4), strict=True))
+        sums = np.tensordot(_SIDE_WEIGHTS, [both for _, both in nearby(pure, z, 4)], 1)
         above = np.maximum(sums[..., 0] / (sums[..., 1] + 1e-4), -found.contrast / 2)
         near = found.pore + (grey(z) - found.pore) / (1 + above / found.contrast)
         noise = np.random.default_rng(z).standard_normal(near.shape, dtype=np.float32)

@@ -28,7 +28,7 @@ _HIGHEST = np.array([1, 21, 0, 0, -2, 6, 7, 2])
 _SCALES = np.array([0.02, 0.02, 0.1, 0.1, 2, 0.1, 0.2, 0.1])
 
 _MOST_TRUSTED = 3e5  # voxels: beyond this the model's own error is greater than chance
-_MOST_MISFIT = 0.025
+_MOST_MISFIT = 0.035
 _ONE_PHASE = "No pores stand out from the noise, so the volume is taken to be all material."
 _MISFIT = (
     "Pore, material and their mixtures do not describe the histogram: the fit misplaces {:.1%} "
