@@ -7,7 +7,7 @@ from scipy import ndimage
 from scipy.special import erfc
 
 from sinospect.detection.search import filters
-from sinospect.detection.search.contours import Terraces
+from sinospect.detection.search.component_tree import Terraces
 from sinospect.detection.search.groups import Groups, flooded, peaks
 from sinospect.detection.search.sizing import edge_blur
 from sinospect.detection.search.touching import parted

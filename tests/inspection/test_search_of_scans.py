@@ -133,7 +133,8 @@ def test_a_lower_least_score_only_adds_candidates():
 def test_a_complete_scan_needs_no_torch():
     program = (
         "import sys, numpy as np, sinospect; u = np.arange(64) - 31.5;"
-        "sinospect.detect(np.tile(np.sqrt(np.maximum(600 - u * u, 0)), (64, 1)), np.arange(64) * 180 / 64);"
+        "view = np.sqrt(np.maximum(600 - u * u, 0));"
+        "sinospect.detect(np.tile(view, (64, 1)), np.arange(64) * 180 / 64);"
         "sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0

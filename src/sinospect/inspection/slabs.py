@@ -58,7 +58,7 @@ def search_scan(scan: Prepared, judge: Judge, min_score: float, progress: bool =
 
 
 def _outlined(regions: list[Region], grid: Grid) -> list[Region]:
-    """Give the larger defects of a slice their border between the pixels, if it holds their area."""
+    """Give the larger defects of a slice a border between the pixels, if it holds their area."""
     regions = sorted(regions, key=lambda region: -region.mask.size)
     for index, region in enumerate(regions[:_MOST_OUTLINED]):
         if region.share is None or region.size < _LEAST_OUTLINED_PX2:

@@ -93,7 +93,7 @@ def _cracked(drawing: _Drawing) -> None:
     for _ in range(rng.integers(1, 5)):
         length, width = drawing.radius * rng.uniform(0.2, 1.6), log_uniform(rng, 0.7, 6)
         drawing.add(drawing.crack(drawing.spot(), rng.uniform(0, 7), length, width), 0, None)
-    drawing.pores(rng.integers(6))
+    drawing.pores(int(rng.integers(6)))
 
 
 def _dendritic(drawing: _Drawing) -> None:
@@ -106,7 +106,7 @@ def _dendritic(drawing: _Drawing) -> None:
             stretch, rim = rng.uniform(1, 3), blob(rng, size, 0.2, 32)
             lobes.append(stem + turn * (stretch * (rim.real + 0.6 * size) + 1j * rim.imag))
         drawing.add(lobes, factor)
-    drawing.pores(rng.integers(10))
+    drawing.pores(int(rng.integers(10)))
 
 
 def _bundled(drawing: _Drawing) -> None:

@@ -1,6 +1,6 @@
 """The default detector: a search of reconstructed slices, in 2D or 3D, down to their noise."""
 
-from sinospect.detection.search.judging import Judge
+from sinospect.detection.search.bench import Judge
 from sinospect.detection.search.stages import SCORER, STAGES, Searched, search
 
 __all__ = ["SCORER", "STAGES", "Judge", "Searched", "search"]

@@ -59,18 +59,18 @@ def _to_the_surface(crack: Region, grey: Floats, air: Mask) -> Region:
         outside, image = air[z][window].view(np.uint8), grey[z][window]
         own = np.zeros_like(outside)
         own[within] = section
-        shallow = cv2.dilate(outside, disc(_REACH - 1))
+        shallow: Ints = cv2.dilate(outside, disc(_REACH - 1))
         if not (own & shallow).any():
             continue
         lack = _lack_along_surface(image, outside)
         typical = np.median(image[cv2.dilate(own, disc(4)) > own | outside]) - np.quantile(
             image[own > 0], 0.3
         )
-        near = cv2.dilate(own, disc(_REACH - 2)) & shallow & (lack > max(0.35 * typical, 0))
+        near = shallow & cv2.dilate(own, disc(_REACH - 2)) & (lack > max(0.35 * typical, 0))
         numbers = cv2.connectedComponents(own | near)[1]
         mouth = np.isin(numbers, numbers[own > 0]) & (near > 0)
-        if (cv2.dilate(mouth.view(np.uint8), disc(1)) & outside).any():
-            beside = cv2.dilate(mouth.view(np.uint8), disc(1)) > 0
+        beside = cv2.dilate(mouth.view(np.uint8), disc(1)) > 0
+        if outside[beside].any():
             share = beside * np.maximum(lack, 0) / np.float32(-crack.contrast)
             mask = (mouth & (outside == 0))[None]
             if mask.any():

@@ -1,4 +1,4 @@
-"""Smoothing that keeps to one material, and the local scatter. Arrays are (slices, rows, columns)."""
+"""Filters of (slices, rows, columns): smoothing within one material, and the local scatter."""
 
 from functools import cache, lru_cache
 

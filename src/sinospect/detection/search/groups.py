@@ -183,9 +183,9 @@ def flooded(
 ) -> tuple[Groups, Ints]:
     """Grow each seed, in turn, over the valid voxels beyond its signed floor, up to `most` voxels.
 
-    With a `ridge`, a voxel also needs half the height of those that far off, so that a crack is followed
-    at its own half-width however its depth varies. A seed that an earlier one reached is dropped.
-    Return the groups, and the index of each one's seed.
+    With a `ridge`, a voxel also needs half the height of those that far off, so that a crack is
+    followed at its own half-width however its depth varies. A seed that an earlier one reached is
+    dropped. Return the groups, and the index of each one's seed.
     """
     voxels, sizes = np.empty(volume.size, np.intp), np.zeros(len(seeds), np.intp)
     neighbours = _ball(1.8 if ridge else 1, flat=len(volume) == 1)

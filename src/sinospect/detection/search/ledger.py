@@ -45,12 +45,12 @@ class Ledger:
         """Say which groups do not repeat a defect of their kind and of about their size."""
         if not self.regions:
             return np.ones(len(groups), bool)
-        voxels, shape = groups.at_full_size(binning, self.numbers.shape), self.numbers.shape
-        sizes = signs * groups.sizes * binning**2 * min(binning, shape[0])
+        voxels = groups.at_full_size(binning, self.numbers.shape)
+        sizes = signs * groups.sizes * binning**2 * min(binning, len(self.numbers))
         return ~repeats(groups, sizes, self._sizes[self.numbers.take(voxels)])
 
     def account_for(self, found: Candidates, blur: float, background: Floats | None) -> None:
-        """Mark unbinned defects, and fill in the small ones from `background` or their outer grey."""
+        """Mark unbinned defects. Small ones are filled in from `background` or their outer grey."""
         groups, _, near = found.groups.grown(min(2 * blur + 0.2, 4))
         small = (found.half_widths <= _WIDEST_FILLED_PX)[groups.owners]
         self.known.put(groups.voxels[near | small], True)

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from sinospect.arrays import Mask
-from sinospect.detection.search.contours import Terraces, Tree
+from sinospect.detection.search.component_tree import Terraces, Tree
 from sinospect.detection.search.filters import widened
 from sinospect.tomography.outlines import disc, enclosed
 
@@ -69,8 +69,8 @@ def without_leaky_cans(air: Mask) -> Mask:
         wide = cv2.dilate(wall.view(np.uint8), gap).view(bool)
         held = enclosed(wide)
         if np.count_nonzero(pieces[held]) > 0.05 * np.count_nonzero(held) > 0:
-            held = cv2.dilate(held.view(np.uint8), gap).repeat(4, 0).repeat(4, 1)
-            image &= held[: image.shape[0], : image.shape[1]] == 0
+            inside = cv2.dilate(held.view(np.uint8), gap).repeat(4, 0).repeat(4, 1)
+            image &= inside[: image.shape[0], : image.shape[1]] == 0
     return air
 
 

@@ -24,7 +24,7 @@ _SQUASHED = [
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Candidates:
-    """Groups of voxels on a grid binned by `binning`, darker (`signs` -1) or brighter than about them.
+    """Groups of voxels on a grid binned by `binning`. `signs` are -1 for dark ones, and else 1.
 
     `inner` and `outer` are the grey within and about each. `half_widths` are in voxels. `faces`
     (n, 2) counts the border's faces within slices and between them. `explained` is the share of

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from sinospect.arrays import Floats, Mask
-from sinospect.detection.search.contours import Terraces, Tree, ladder
+from sinospect.detection.search.component_tree import Terraces, Tree, ladder
 from sinospect.detection.search.filters import blur, halved, widened
 from sinospect.detection.search.groups import Groups
 from sinospect.detection.search.part import (
@@ -49,10 +49,11 @@ class Layer:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Pyramid:
-    """`layers` are binned by 1, 2, 4 and perhaps 8. `level` is the material's median grey. `solid` is the material with its cracks closed.
+    """`layers` are binned by 1, 2, 4 and perhaps 8. `level` is the material's median grey.
 
-    `cavities` are the empty spaces that `solid` encloses, and `air` is the rest. `surroundings`
-    is binned by 4, and holds the brightest grey and the mean slope within some 60 px.
+    `solid` is the material with its cracks closed. `cavities` are the empty spaces that it
+    encloses, and `air` is the rest. `surroundings` is binned by 4, and holds the brightest grey and
+    the mean slope within some 60 px.
     """
 
     layers: tuple[Layer, ...]

@@ -9,10 +9,10 @@ from scipy.special import gammaincinv
 from sinospect.arrays import Floats, Mask
 from sinospect.defects.defect import DEFAULT_MIN_SCORE
 from sinospect.defects.region import Region
+from sinospect.detection.search.bench import Bench, Evidence, Judge
 from sinospect.detection.search.blobs import BLURS, between_edges, find_blobs, without_cupping
 from sinospect.detection.search.filters import blur, halved, local_scatter, without_thin
 from sinospect.detection.search.groups import Groups, flooded, peaks
-from sinospect.detection.search.judging import Bench, Evidence, Judge
 from sinospect.detection.search.profiles import Candidates
 from sinospect.detection.search.pyramid import Pyramid, noise_of
 from sinospect.detection.search.touching import parted

@@ -13,7 +13,7 @@ _LEAST_RADIUS = 2.2
 
 
 def parted(groups: Groups, chosen: Mask) -> tuple[Groups, Ints]:
-    """Replace each chosen group that is a cluster of balls by them. Also return each one's source."""
+    """Replace each chosen cluster of balls by its balls. Also return each group's source."""
     if not chosen.any():
         return groups, np.arange(len(groups))
     pieces = [[groups.voxels[start:stop]] for start, stop in pairwise(groups.starts)]
@@ -29,7 +29,7 @@ def parted(groups: Groups, chosen: Mask) -> tuple[Groups, Ints]:
 
 
 def _balls(points: Ints, slices: int) -> Ints | None:
-    """Inscribe the largest balls in turn. Return each point's, if they fill it and hardly overlap."""
+    """Inscribe the largest balls in turn. If they fill it without overlap, return each point's."""
     low, high = points.min(axis=1) - 1, points.max(axis=1) + 2
     low[0], high[0] = max(low[0], 0), min(high[0], slices)
     if np.prod(high - low) > _MOST_VOXELS:

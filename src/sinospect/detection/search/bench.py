@@ -1,4 +1,4 @@
-"""What every stage of the search does with its candidates: describe, score, size and record them."""
+"""What every stage does with its candidates: it describes, scores, sizes and records them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ Judge = Callable[[Candidates], Floats]
 
 @dataclass(frozen=True)
 class Evidence:
-    """What a filter of `width` voxels saw of each candidate. `heights` are over the local scatter."""
+    """What a filter of `width` voxels saw of each candidate. `heights` are over the scatter."""
 
     width: float | Floats
     heights: Floats
@@ -107,7 +107,7 @@ class Bench:
         return found.chosen(scores >= self._least), scores[scores >= self._least]
 
     def settle(self, found: Candidates | None, background: Floats | None = None) -> None:
-        """Record the likeliest candidates. Thin ones come with the `background` that they lie on."""
+        """Record the likeliest candidates. Thin ones come with their `background`."""
         if not found:
             return
         found, scores = self.judged(found)

@@ -33,7 +33,7 @@ class Terraces:
     """A volume as runs of one rung each. Run k is the voxels `bounds[k]` to `bounds[k + 1]`.
 
     `links` (2, n) pairs the runs that touch. `sums` holds for each run what adds up over a set of
-    them, with the faces that it shares with higher runs counted for it, and with lower ones against.
+    them. Faces that it shares with higher runs count for it, and those with lower ones against.
     """
 
     shape: tuple[int, ...]
