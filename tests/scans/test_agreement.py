@@ -5,6 +5,7 @@ import scenes
 from sinospect import InputError
 from sinospect.scans.opening import prepare_scan
 from sinospect.scans.options import ScanOptions
+from sinospect.scans.source import Source
 
 HALF, FULL, COLUMNS = scenes.degrees(180), scenes.degrees(180, 360), 192
 ROUND = [(0, 0, 75, 1.0), (30, 8, 5, -1.0), (48, -30, 3.5, 1.5), (-50, -14, 4.5, -1.0)]
@@ -117,3 +118,13 @@ def test_four_views_can_be_prepared_unchecked():
     truth = scenes.integrals(ROUND, angles, COLUMNS)
     found = prepare_scan(scan(angles), angles, options, checked=False).integrals()[:, 0]
     assert np.abs(found - 1.6 * truth / truth.max()).max() < 0.06
+
+
+def test_measured_scans_are_neither_refused_nor_doubted(measured):
+    folder, turn = measured / "sinograms", Source(angles="0:360", include_endpoint=True)
+    scans = [(Source(), path) for path in (*folder.glob("htc*/*.mat"), folder / "tooth/tooth.h5")]
+    scans += [(turn, folder / "neutron_bundle"), (turn, next(folder.glob("neutron_rods/*.tif")))]
+    for source, path in scans:
+        recording = source.open(path)
+        found = prepare(recording.data, **recording.options)
+        assert found.doubts + found.corrections == (), path

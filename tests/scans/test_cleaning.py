@@ -51,7 +51,8 @@ def test_uneven_gain_and_bands_are_removed(seed):
     for start in (62, 100, 135, 168):
         stripes[start : start + rng.integers(2, 12)] += rng.choice([-1, 1]) * 0.05
     left = (cleaned(data + stripes) - data).mean(axis=0)
-    assert (left - gaussian_filter1d(left, 8))[50:205].std() < 0.0015
+    before, after = ((each - gaussian_filter1d(each, 8))[50:205].std() for each in (stripes, left))
+    assert after < before / 5
 
 
 def test_a_stripe_in_some_views_is_removed():

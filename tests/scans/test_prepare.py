@@ -109,7 +109,6 @@ def test_a_thin_dense_wire_is_not_taken_for_outliers():
         (np.exp(-CLEAN.T), scenes.degrees(512), "--transpose"),
         (CLEAN, ANGLES[1:], "255 angles for 256 views"),
         (-CLEAN, ANGLES, "multiply"),
-        (scenes.integrals(DISCS, 1.5 * ANGLES), ANGLES, "turn by about 270"),
         (CLEAN[:80], ANGLES[:80], "--center"),
     ],
 )

@@ -21,7 +21,7 @@ _MOST_GROUPS, _MOST_MOMENTS, FEWEST_VIEWS = 128, 40, 16
 _OVERALL, _LOCAL, _SLIP_PX = 0.02, 0.08, 1.0
 """The misfits at which a scan is doubted. Beam hardening and scatter stay well under them."""
 _FLOOR = 4e-5
-"""The share of the part's fine detail that counts as moving even if nothing does."""
+"""The share of the part's fine detail that drift and uneven sampling may leave unexplained."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +64,7 @@ def misfit(sinogram: Floats, geometry: ParallelBeam) -> Misfit:
     order = np.argsort(turned, kind="stable")
     angles, groups = geometry.angles_rad[order], min(geometry.views, _MOST_GROUPS)
     views = sinogram[order] / np.float32(np.ptp(sinogram[::8]) or 1)
-    count = max(8, min(_MOST_MOMENTS, int(0.6 * min(geometry.directions, groups))))
+    count = max(9, min(_MOST_MOMENTS, int(0.6 * min(geometry.directions, groups))))
     blocks, harmonics = block_means(views, groups), _Harmonics(angles, groups, count)
     functions = _functions(blocks, geometry.center, count)
 
@@ -90,6 +90,7 @@ def misfit(sinogram: Floats, geometry: ParallelBeam) -> Misfit:
         blocks,
         slopes,
         slopes * across,
+        blocks**3,
         still,
         still * across,
     ]
@@ -120,8 +121,10 @@ def misfit(sinogram: Floats, geometry: ParallelBeam) -> Misfit:
     static = max(asymmetry - np.square(residual).sum() / groups, 0)
     middles = angles[(np.arange(groups) * 2 + 1) * geometry.views // (2 * groups)]
     return Misfit(
-        overall=float(max(energy.mean() - 1.4 * chance, 0) / scale),
-        local=float(max(local.max() - chance * (1.4 + 6 / np.sqrt(terms)), 0) / scale),
+        overall=float(max(energy.mean() - 1.4 * chance - floor, 0) / scale),
+        local=float(
+            max(local.max() - chance * (1.4 + 6 / np.sqrt(terms)) - 1.5 * floor, 0) / scale
+        ),
         angle_rad=float(middles[local.argmax()]),
         slip_px=float(jumps.max() * (jumps.max() > 6 * wobble)) / max(1, len(functions) / 512),
         slip_rad=float(middles[jumps.argmax() + 1]),
@@ -129,6 +132,22 @@ def misfit(sinogram: Floats, geometry: ParallelBeam) -> Misfit:
         asymmetry=float(asymmetry),
         evidence=float(moving / (variance.sum() + floor)),
     )
+
+
+def without_drift(sinogram: Floats, angles_rad: Floats) -> Floats:
+    """Spread over a full turn the slight, smooth difference between its end and its start.
+
+    Scatter and afterglow build up during a scan, which is no fault of its geometry.
+    """
+    views, steps = len(sinogram), np.abs(np.diff(angles_rad))
+    gap = (2 * np.pi - abs(angles_rad[-1] - angles_rad[0])) / steps.mean()
+    if views < 120 or not -0.5 < gap < 1.5 or steps.max() > 3 * steps.mean():
+        return sinogram
+    first, second, before, last = (sinogram[k:][:3].mean(axis=0) for k in (0, 3, -6, -3))
+    jump = last - first + (gap + 2) * (second - first + last - before) / 6
+    most = 0.05 * np.ptp(first)
+    jump = blur_along(jump.astype(np.float32), len(jump) / 64).clip(-most, most)
+    return sinogram - np.outer(np.linspace(-0.5, 0.5, views, dtype=np.float32), jump)
 
 
 def _best_amounts(rests: Floats) -> Floats:

@@ -17,7 +17,7 @@ _WIDTHS_PX = np.geomspace(0.4, 10, 40)
 
 
 def without_fringes(lines: Floats, width: float, axis: int = 1) -> Floats:
-    """Filter a 2D array along one axis. Fringes of the other sign are filtered along axis 1 only."""
+    """Filter a 2D array along one axis. A negative width acts along axis 1 only."""
     if width < 0:
         return _divided(lines, -width) if axis else lines
     ratio = 1 + (1 - np.sqrt(1 + 4 * width**2)) / (2 * width**2)
@@ -49,9 +49,10 @@ def fringe_width(integrals: Floats) -> float:
     edges = np.take_along_axis(sides[clear], places, axis=1)
     edge, air = np.sort(edges, axis=0)[len(edges) // 2], slice(_OUTSIDE // 2)
     edge -= np.median(edge[air])
-    noise = max(1.25 * np.median(edges[:, air].std(axis=1)) / np.sqrt(len(edges)), edge[air].std())
+    pixel = np.median(edges[:, air].std(axis=1))
+    noise = max(1.25 * pixel / np.sqrt(len(edges)), edge[air].std())
     depth = sides.shape[1] - np.median(entries) * 2
-    return _bright_outside(edge, noise) or -_bright_inside(edge, noise, depth)
+    return _bright_outside(edge, noise) or -_bright_inside(edge, max(noise, pixel), depth)
 
 
 def _bright_outside(edge: Floats, noise: float) -> float:
@@ -78,7 +79,7 @@ def _bright_inside(edge: Floats, noise: float, depth: float) -> float:
     inner = edge[_OUTSIDE : _OUTSIDE + 12]
     falls = np.maximum.accumulate(inner) - inner
     dip = int(falls.argmax())
-    if falls[dip] < max(8 * noise, 0.25 * inner[: dip + 1].max()):
+    if falls[dip] < max(8 * noise, 0.25 * inner[: dip + 1].max(), 0.1 * edge.max()):
         return 0.0
     if edge[_OUTSIDE + dip : _OUTSIDE + dip + 5].max() - inner[dip] < 0.2 * falls[dip]:
         return 0.0

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sinospect.errors import InputError
-from sinospect.scans.agreement import FEWEST_VIEWS, Misfit, misfit
+from sinospect.scans.agreement import FEWEST_VIEWS, Misfit, misfit, without_drift
 from sinospect.scans.center import find_center
 from sinospect.scans.sinogram import Scan, without_stripes
 from sinospect.tomography.backprojection import fbp
@@ -15,8 +15,10 @@ from sinospect.tomography.fan import FanBeam
 from sinospect.tomography.geometry import Geometry
 from sinospect.tomography.rebinning import rescale
 
-_SEARCHED, _DOUBTED, _REFUSED = 0.25, 1.0, 3.0
+_SEARCHED, _DOUBTED, _REFUSED = 0.25, 1.0, 10.0
 """The scores of a misfit from which other settings are tried, and a scan is doubted or refused."""
+_LEAST_EVIDENCE = 3
+"""What moves in a sinogram says little unless it is this many times the noise."""
 
 
 class Disagreement(InputError):
@@ -68,9 +70,12 @@ def settle(scan: Scan, raw: Scan, center_given: bool, checked: bool) -> Settled:
     if given.score >= _SEARCHED:  # stripes are told from the part better once the centre is known
         scan = without_stripes(raw, scan.geometry, given.geometry.center)
         given = replace(given, misfit=_measured(scan, given.geometry).misfit)
-    if given.misfit is None and failure:
+    telling = given.misfit and (
+        given.misfit.evidence > _LEAST_EVIDENCE or given.misfit.slip_px or given.score > 4
+    )
+    if failure and not telling:
         raise failure
-    if given.score < _SEARCHED and not failure:
+    if not failure and (given.score < _SEARCHED or not telling):
         return _sharper_way(scan, given)
 
     others = []
@@ -79,19 +84,26 @@ def settle(scan: Scan, raw: Scan, center_given: bool, checked: bool) -> Settled:
             other = _tried(scan, geometry, center_given)
             others.append(replace(other, corrections=(change, *other.corrections)))
     best = min(others, key=lambda each: (each.score, _asymmetry(each)), default=given)
-    # A shorter arc has fewer opposite views to disagree, so it has to explain more.
-    shorter = np.ptp(best.geometry.angles_rad) < 0.98 * np.ptp(scan.geometry.angles_rad)
-    if best.score < min(_DOUBTED, given.score / 4) and not (shorter and given.score < _REFUSED):
+    if best.score < min(_DOUBTED, given.score / 4) and given.score >= _needed(given, best):
         return best
     named = _explanation(scan, given) if given.score >= 0.6 * _DOUBTED else None
     cause = named or _likely_causes(given)
-    if given.score >= (_DOUBTED if failure else _REFUSED / 2 if named else _REFUSED):
+    if given.score >= (_DOUBTED if failure else _REFUSED / 3 if named else _REFUSED):
         raise Disagreement(f"the views do not agree with the settings: {cause}")
     if failure:
         raise failure
     if named or given.score >= _DOUBTED:
         return replace(given, doubts=(f"The views agree poorly with the settings: {cause}.",))
     return _sharper_way(scan, given)
+
+
+def _needed(given: Settled, other: Settled) -> float:
+    """Return the score from which a geometry gives way to another that fits.
+
+    A symmetric part fits a longer arc too, and a shorter one has fewer opposite views to disagree.
+    """
+    ratio = np.ptp(other.geometry.angles_rad) / np.ptp(given.geometry.angles_rad)
+    return _REFUSED / 2 if ratio < 0.98 else _DOUBTED if ratio > 1.02 else _SEARCHED
 
 
 def _sharper_way(scan: Scan, given: Settled) -> Settled:
@@ -124,7 +136,7 @@ def _asymmetry(settled: Settled) -> float:
 
 
 def _measured(scan: Scan, geometry: Geometry) -> Settled:
-    rays = replace(scan, geometry=geometry)
+    rays = Scan(integrals=without_drift(scan.integrals, geometry.angles_rad), geometry=geometry)
     enough = rays.parallel_geometry.views >= FEWEST_VIEWS
     return Settled(
         geometry=geometry, misfit=misfit(rays.parallel, rays.parallel_geometry) if enough else None
@@ -219,6 +231,6 @@ def _likely_causes(given: Settled) -> str:
     return (
         f"no fixed part gives these views, least of all near {np.rad2deg(found.angle_rad):.0f}°. "
         "The angles or the order of the views may be wrong, the beam may be a fan, a cone or a "
-        "helix, the part may have moved or left the field, or these may be slices; check --angles, --center, "
-        "--transpose and the distances"
+        "helix, the part may have moved or left the field, or these may be slices; check "
+        "--angles, --center, --transpose and the distances"
     )

@@ -1,8 +1,8 @@
 """Stripes, which become rings: what a column adds to every view.
 
-Faulty columns and specks are mended first. What remains is the uneven gain of all columns. It is estimated
-at five scales from the views in which no trace passes, and a Wiener filter takes out as much
-of it as is not likely to be the part's own. So a scan without stripes is left as it is.
+Faulty columns and specks are mended first. What remains is the uneven gain of all columns. It is
+estimated at five scales from the views in which no trace passes, and a Wiener filter takes out as
+much of it as is not likely to be the part's own. So a scan without stripes is left as it is.
 """
 
 from functools import lru_cache
