@@ -50,7 +50,7 @@ class PartsDataset:
         family: Any = self.test_family
         if not (is_dataclass(family) and np.shape(getattr(family, "defects", 0)) == (2,)):
             return iter(())
-        clean = replace(family, defects=(0, 0))  # type: ignore[type-var]
+        clean: Any = replace(family, defects=(0, 0))  # type: ignore[type-var]
         return replace(self, test_family=clean, sizes={"test": count}).samples("test")
 
     def training_sample(self, rng: np.random.Generator, views: int | None) -> Sample:

@@ -90,7 +90,7 @@ def own_processes() -> LightningEnvironment:
     """
     environment = LightningEnvironment()
     environment.set_global_rank(0)
-    rank_zero_only.rank = 0
+    rank_zero_only.rank = 0  # type: ignore[attr-defined]
     return environment
 
 
