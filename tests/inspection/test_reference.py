@@ -14,7 +14,7 @@ from sinospect.evaluation.matching import match
 from sinospect.inspection.reference.ellipsoids import Ellipsoid
 from sinospect.inspection.reference.pose import Pose
 from sinospect.inspection.reference.prediction import RayTable
-from sinospect.inspection.reference.views import Beam, upright
+from sinospect.inspection.reference.views import Beam, unrolled, upright
 from sinospect.simulation.designed import DesignedPart
 from sinospect.simulation.physics import PLAIN_INSTRUMENT, Physics
 from sinospect.simulation.solids import Solid, about_z, project_solids
@@ -171,6 +171,21 @@ def test_zingers_and_the_detectors_own_pattern_are_no_defects():
     counts[3, 100] = 0
     reference = {"reference": gains * np.exp(-good.integrals), "reference_angles": good.angles}
     assert right(part.truth, sinospect.detect(counts, part.angles, **reference))
+
+
+def test_a_part_takes_the_references_flats_and_its_tilted_axis():
+    rng, tilt = np.random.default_rng(8), np.deg2rad(1.5)
+    good = DesignedPart.draw("block", rng, 40, 96)
+    part = good.with_pores(rng, 1, (3, 3)).placed(rng, 4, 1)
+    flat = 30_000 * np.exp(rng.normal(0, 0.05, (40, 96)))
+    full, few = np.arange(0, 180, 1.5), np.arange(0, 180, 20.0)
+
+    def counts(part, angles):
+        rays = part.scan(ParallelBeam.from_degrees(angles, 96), PLAIN_INSTRUMENT, rng)
+        return flat * np.exp(-unrolled(rays, -tilt, (47.5, 19.5)))
+
+    reference = sinospect.Reference(counts(good, full), full, flats=flat, roll_deg=1.5)
+    assert right(part.truth, sinospect.detect(counts(part, few), few, reference=reference))
 
 
 def test_what_cannot_be_compared_is_refused():

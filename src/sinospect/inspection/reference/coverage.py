@@ -12,6 +12,8 @@ from sinospect.inspection.reference.views import Beam, blurred, scatter
 _NINE_IN_TEN = 1.28
 _LEAST_SIGHTINGS = 3
 _LEAST_LIKENESS = 0.6
+_SURFACES_SHARE = 0.85
+"""What is left of a void's signal once the surfaces and the beam have been fitted."""
 
 
 def check_likeness(scan: Floats, predicted: Floats, known: Mask, tolerance_px: float) -> None:
@@ -46,25 +48,21 @@ def check_likeness(scan: Floats, predicted: Floats, known: Mask, tolerance_px: f
         )
 
 
-def detectable_diameter(pursuit: Pursuit, points: Floats, level: float) -> float | None:
+def detectable_diameter(pursuit: Pursuit, points: Floats, levels: Floats) -> float | None:
     """Return that of the smallest void that is found nine times in ten at the worst of the points.
 
-    `level` is the attenuation of the part's material.
+    `levels` is the attenuation about each.
     """
     if not len(points):
         return None
     wanted, last = pursuit.threshold + _NINE_IN_TEN, (0.0, 0.0)
     for radius in 0.5 * 1.5 ** np.arange(13):
-        ratios = level * void_ratios(pursuit.target, points, radius)
+        ratios = levels * void_ratios(pursuit.target, points, radius)
         worst = _SURFACES_SHARE * np.quantile(ratios, 0.002) / pursuit.responses.excess_at(radius)
         if worst >= wanted:
             return 2 * float(np.interp(wanted, [last[1], worst], [last[0], radius]))
         last = radius, worst
     return None
-
-
-_SURFACES_SHARE = 0.85
-"""What is left of a void's signal once the surfaces and the beam have been fitted."""
 
 
 def sightings(known: Mask, beam: Beam, points: Floats) -> tuple[Mask, list[str]]:

@@ -48,7 +48,7 @@ class Reference:
         scan: A full scan, as a sinogram (views, columns) or projections (views, rows, columns).
         angles: The angle of each view, in degrees.
         options: How it was taken: the fields of `ScanOptions`. Parts are taken to be scanned in
-            the same way, but for their flats and darks.
+            the same way, in all that their own options leave open.
 
     Raises:
         InputError: The scan cannot be used, or has too few views to predict others from.
@@ -76,7 +76,7 @@ class Reference:
         slices = np.concatenate(list(thread_map(lambda job: job(), slabs)))
         self.material = material = Material.of(slices, prepared.grid)
         integrals = prepared.integrals(rows=slice(used.start, used.stop))
-        self.instrument = Instrument.of(prepared, angles, integrals)
+        self.instrument = Instrument.of(prepared, angles, integrals, np.shape(scan))
         self.doubts = tuple(f"of the reference: {doubt}" for doubt in prepared.doubts)
         self._corrections = tuple(f"of the reference: {each}" for each in prepared.corrections)
         self.unread_rows = prepared.unread_rows
@@ -158,7 +158,8 @@ class Reference:
             regions, method = tuple(Outliner(pursuit, surfaces, material, pose).regions()), "rays"
             doubts += coverage.directions_doubts(registered.beam, len(regions))
             doubts += coverage.unexplained(pursuit, residual)
-            detectable = coverage.detectable_diameter(pursuit, points[seen], material.level)
+            some = points[seen][:: 1 + len(points) // 2**14]
+            detectable = coverage.detectable_diameter(pursuit, some, material.about(some, pose))
         shape = material.slices.shape
         return Findings(
             regions=regions,
@@ -214,7 +215,7 @@ def _is_complete(geometry: Geometry) -> bool:
 
 
 def _check_size(scan: Any, options: ScanOptions) -> None:
-    shape = tuple(scan.shape) if hasattr(scan, "shape") else np.shape(scan)
+    shape = np.shape(scan)
     values = np.prod(shape, dtype=float) / options.binning ** (len(shape) - 1)
     if len(shape) == 3 and options.rows:
         rows = shape[2 if options.horizontal_axis else 1]

@@ -73,6 +73,11 @@ class Material:
         column, row = self.grid.to_pixels(points[:, :2]).T
         return map_coordinates(self.slices, [points[:, 2], row, column], order=1, mode="nearest")
 
+    def about(self, points: Floats, pose: Pose) -> Floats:
+        """Return the attenuation that a void would lack at points, even at those by a surface."""
+        steps = 2.5 * np.concatenate([np.eye(3), -np.eye(3), np.zeros((1, 3))])
+        return np.max([self.at(points + step, pose) for step in steps], axis=0).clip(0, self.level)
+
     def page(self, pose: Pose, z: int) -> Floats:
         """Return slice `z` of the part in a pose."""
         corners = np.array([[0, 0], [1, 0], [0, 1]], dtype=np.float32)

@@ -12,6 +12,7 @@ from sinospect.arrays import Floats, Mask
 from sinospect.errors import InputError
 from sinospect.inspection.reference.views import unrolled, upright
 from sinospect.scans.blemishes import fill_gaps
+from sinospect.scans.flats import mean_frame
 from sinospect.scans.fringes import without_fringes
 from sinospect.scans.options import ScanOptions, Values
 from sinospect.scans.prepared import Prepared
@@ -49,16 +50,25 @@ class Instrument:
     pattern: Floats
 
     @classmethod
-    def of(cls, scan: Prepared, angles: ArrayLike, integrals: Floats) -> Self:
-        """`integrals` are the scan's clean rows, and `angles` those that it was given."""
+    def of(
+        cls, scan: Prepared, angles: ArrayLike, integrals: Floats, shape: tuple[int, ...]
+    ) -> Self:
+        """`integrals` are the scan's clean rows, and `angles` and `shape` are as it was given."""
         views = range(0, len(integrals), -(-len(integrals) // _VIEWS_COMPARED))
         raw, _ = _logarithms(scan.projections, views, scan.values)
         turned = np.diff(scan.geometry.angles_rad) @ np.diff(np.asarray(angles, dtype=float))
         settings, cone = scan.settings, isinstance(scan.geometry, ConeBeam)
+        frame, frames = (
+            (1, *shape[1:])[-2:],
+            {"flats": scan.options.flats, "darks": scan.options.darks},
+        )
+        fields: dict[str, Any] = {
+            name: mean_frame(each, frame, name) for name, each in frames.items() if each is not None
+        }
         instrument = cls(
             geometry=scan.geometry,
             grid=scan.grid,
-            options=replace(scan.options, flats=None, darks=None, flat_views=None, values=None),
+            options=replace(scan.options, **fields, flat_views=None, values=None),
             values=scan.values,
             frame=scan.projections.shape[1:],
             used=scan.used,
@@ -86,7 +96,9 @@ class PartScan(Prepared):
     ) -> None:
         """Any option that is not `given` is the reference's."""
         given = {name: value for name, value in given.items() if value is not None}
-        super().__init__(Projections(data, replace(instrument.options, **given)))
+        unused: dict[str, Any] = {"flats": None, "darks": None}
+        options = (unused if given.get("values") == "integrals" else {}) | given
+        super().__init__(Projections(data, replace(instrument.options, **options)))
         self._check(instrument)
         own = self.projections.geometry(angles)
         self.geometry = replace(
