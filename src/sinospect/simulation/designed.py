@@ -191,7 +191,7 @@ def _block(rng: np.random.Generator, scale: float, height: float) -> tuple[Featu
         rng, body, [*bores, (12 * scale, 12 * scale, _PIN), (20 * scale,) * 3], 12 * scale
     )
     # The last bore is blind: it enters at one face, and ends in the middle.
-    lifted = last.middle + (0, 0, (height + 4) * (height < _ENDLESS))
+    lifted = last.middle + np.array([0, 0, (height + 4) * (height < _ENDLESS)])
     return *features, (replace(last, centre=lifted), -1.0)
 
 

@@ -23,16 +23,15 @@ class Patch:
 
     corner: Ints
     added: Floats
-    ratio: float
 
     @classmethod
-    def of(cls, group: list[Ellipsoid], grid: Grid, depth: int, ratio: float, margin: int) -> Self:
-        """Draw some ellipsoids, with `margin` voxels to spare."""
+    def of(cls, group: list[Ellipsoid], grid: Grid, depth: int) -> Self:
+        """Draw some ellipsoids in a volume of `depth` slices."""
         ends = np.array([_box(each, grid) for each in group])
         last = np.array([depth, *grid.shape]) - 1
-        low = (np.floor(ends[:, 0].min(axis=0)) - margin).clip(0, last).astype(int)
-        high = (np.ceil(ends[:, 1].max(axis=0)) + margin).clip(0, last).astype(int)
-        patch = cls(corner=low, added=np.zeros(high - low + 1, np.float32), ratio=ratio)
+        low = (np.floor(ends[:, 0].min(axis=0)) - 1).clip(0, last).astype(int)
+        high = (np.ceil(ends[:, 1].max(axis=0)) + 1).clip(0, last).astype(int)
+        patch = cls(corner=low, added=np.zeros(high - low + 1, np.float32))
         points = patch.points(grid)
         for each in group:
             drawn = each.resized(np.maximum(each.half_axes, _THINNEST_PX))
@@ -47,9 +46,7 @@ class Patch:
 
     def points(self, grid: Grid) -> Floats:
         """(z, y, x, 3): the place of each voxel, as (x, y, z) in px."""
-        z, row, column = np.indices(self.added.shape, np.float32) + self.corner[
-            :, None, None, None
-        ].astype("f")
+        z, row, column = np.indices(self.added.shape) + self.corner.reshape(3, 1, 1, 1)
         return np.stack([grid.left + column, grid.top - row, z], axis=-1, dtype=np.float32)
 
     def region(self, score: float, contrast: float | None = None) -> Region | None:

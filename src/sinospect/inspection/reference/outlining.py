@@ -44,7 +44,7 @@ class Outliner:
             kind, contrast = "void" if first.mass < 0 else "inclusion", first.mass / first.volume
             return Region.from_outline(kind, outline, grid, contrast=contrast, score=score)
         strongest = max(group, key=lambda each: each.gain)
-        patch = Patch.of(group, grid, len(self.material.slices), ratio, margin=1)
+        patch = Patch.of(group, grid, len(self.material.slices))
         thin = strongest.half_axes[0] < 2 or len(group) == 1
         return patch.region(score, strongest.mass / strongest.volume if thin else None)
 
