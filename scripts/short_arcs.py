@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from measured_scans import holes
+from measured_scans import BUBBLE_PX, acrylic_of, holes
 from numpy.polynomial import Polynomial
 from scipy.ndimage import gaussian_filter1d, map_coordinates
 
@@ -46,7 +46,7 @@ def measured(folder, arc, starts):
     rng = np.random.default_rng([SEED, arc])
     for path in sorted(folder.glob("*_full.mat")):
         recording = Source().open(path)
-        truth = holes(path.with_name(path.name.replace("full.mat", "mask.png")))
+        truth = holes(acrylic_of(path))
         for _ in range(starts):
             yield *arc_of(recording, arc, rng), truth
 
@@ -109,7 +109,7 @@ def row(name, scans):
     shares = [f"{len(errors) / n:.1%}" if true and n else "–" for n in (true, len(errors + others))]
     cells = [
         *(name, len(seconds), true, *shares),
-        f"{len(others)} ({sum(each.radius_px < 2.5 for each in others)})",
+        f"{len(others)} ({sum(each.radius_px < BUBBLE_PX for each in others)})",
         f"{correct / len(seconds):.1%}",
         f"{np.mean(errors):.2f}" if errors else "–",
         f"{1000 * np.median(seconds):.0f}",
