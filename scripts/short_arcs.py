@@ -4,6 +4,7 @@ python scripts/short_arcs.py DIR, where DIR is laid out as docs/development.md d
 """
 
 import argparse
+import sys
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -100,7 +101,11 @@ def row(name, scans):
     errors, others, seconds = [], [], []
     for sinogram, options, truth in scans:
         start = time.process_time()
-        found = sinospect.detect(sinogram, **options).defects
+        try:
+            found = sinospect.detect(sinogram, **options).defects
+        except sinospect.InputError as error:  # all of its defects count as missed
+            found = ()
+            print(f"{name}, scan {len(seconds)}: {error}", file=sys.stderr)
         seconds.append(time.process_time() - start)
         pairs = match(truth, found)
         errors += [distance(truth[i], found[j]) for i, j in pairs]
