@@ -11,8 +11,8 @@ from sinospect.defects import Detections, Detector, Trace
 from sinospect.detection.analysis.arcs import OutlineAnalysis
 from sinospect.detection.analysis.patches import PatchAnalysis
 from sinospect.detection.evidence import Evidence
-from sinospect.detection.judging import Judge
 from sinospect.detection.multiscale import Multiscale
+from sinospect.detection.proposals import Judge
 from sinospect.detection.scoring import Scorer
 from sinospect.detection.separation.masks import MaskBackprojection
 from sinospect.tomography.geometry import ParallelBeam

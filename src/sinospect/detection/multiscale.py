@@ -6,7 +6,7 @@ import numpy as np
 
 from sinospect.arrays import Floats
 from sinospect.defects import Detections, Detector
-from sinospect.detection.judging import Proposal, apart, as_detections
+from sinospect.detection.proposals import Proposal, apart, as_detections
 from sinospect.tomography.geometry import ParallelBeam
 from sinospect.tomography.rebinning import rescale
 

@@ -16,9 +16,9 @@ from sinospect.detection.analysis.patches import PatchAnalysis
 from sinospect.detection.detector import SHORT_ARC_RAD, best_separation
 from sinospect.detection.evidence import Evidence
 from sinospect.detection.incomplete import is_incomplete
-from sinospect.detection.incomplete.estimate import estimate, shows_part
 from sinospect.detection.incomplete.inspector import propose
-from sinospect.detection.judging import Judge, Proposal, feature_table
+from sinospect.detection.incomplete.inversion import estimate, shows_part
+from sinospect.detection.proposals import Judge, Proposal, feature_table
 from sinospect.detection.scoring import Scorer
 from sinospect.detection.separation.paths import PathBackprojection
 from sinospect.parallel.threads import thread_map

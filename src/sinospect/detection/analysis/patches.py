@@ -10,7 +10,7 @@ from sinospect.defects import Defect, Detections, Trace
 from sinospect.detection.analysis.arcs import guess_features
 from sinospect.detection.analysis.border import Patch, Spot
 from sinospect.detection.evidence import Evidence
-from sinospect.detection.judging import Judge, Proposal, as_detections
+from sinospect.detection.proposals import Judge, Proposal, as_detections
 from sinospect.tomography.backprojection import Backprojector, ramp_filter
 from sinospect.tomography.geometry import Grid
 from sinospect.tomography.outlines import area, shape_features

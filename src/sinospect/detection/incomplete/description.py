@@ -7,10 +7,10 @@ import numpy as np
 
 from sinospect.arrays import Floats, Mask
 from sinospect.defects import Defect
-from sinospect.detection.incomplete.candidates import Candidate, sign_of
-from sinospect.detection.incomplete.coverage import coverage
-from sinospect.detection.incomplete.estimate import Estimate
-from sinospect.detection.judging import Proposal
+from sinospect.detection.incomplete.directions import coverage
+from sinospect.detection.incomplete.inversion import Estimate
+from sinospect.detection.incomplete.level_sets import Candidate, sign_of
+from sinospect.detection.proposals import Proposal
 from sinospect.tomography.outlines import area, disc, grown, shape_features
 
 _SPREAD_CELLS = 8

@@ -9,11 +9,11 @@ import numpy as np
 from sinospect.arrays import Floats, Mask
 from sinospect.defects import DEFAULT_MIN_SCORE, Detections
 from sinospect.defects.region import Findings, Region
-from sinospect.detection.incomplete.candidates import find_candidates, find_part
 from sinospect.detection.incomplete.description import Describer
-from sinospect.detection.incomplete.estimate import Estimate, estimate, shows_part
+from sinospect.detection.incomplete.inversion import Estimate, estimate, shows_part
+from sinospect.detection.incomplete.level_sets import find_candidates, find_part
 from sinospect.detection.incomplete.reach import detectable_diameter_px, doubts
-from sinospect.detection.judging import Judge, Proposal, as_detections
+from sinospect.detection.proposals import Judge, Proposal, as_detections
 from sinospect.detection.scoring import Scorer
 from sinospect.tomography.geometry import Geometry, Grid, ParallelBeam
 from sinospect.tomography.outlines import area, paint

@@ -16,7 +16,7 @@ from numba import njit, types
 from scipy import fft
 
 from sinospect.arrays import Floats, Ints, Mask
-from sinospect.detection.incomplete.coverage import coverage, source_px
+from sinospect.detection.incomplete.directions import coverage, source_px
 from sinospect.tomography.geometry import Geometry, Grid, ParallelBeam
 from sinospect.tomography.lanes import LANES, instruction, splat
 from sinospect.tomography.rebinning import blur_along

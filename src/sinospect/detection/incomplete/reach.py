@@ -3,9 +3,9 @@
 import numpy as np
 
 from sinospect.arrays import Mask
-from sinospect.detection.incomplete.candidates import departures
-from sinospect.detection.incomplete.coverage import coverage, missing_wedges_rad
-from sinospect.detection.incomplete.estimate import Estimate
+from sinospect.detection.incomplete.directions import coverage, missing_wedges_rad
+from sinospect.detection.incomplete.inversion import Estimate
+from sinospect.detection.incomplete.level_sets import departures
 from sinospect.tomography.outlines import grown
 
 _FEWEST_DIRECTIONS = 16

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from sinospect.arrays import Floats
-from sinospect.detection.incomplete.coverage import source_px
+from sinospect.detection.incomplete.directions import source_px
 from sinospect.tomography.geometry import Geometry, Grid
 from sinospect.tomography.rebinning import blur_along
 
@@ -29,7 +29,7 @@ class Silhouette:
         smooth = blur_along(sinogram, 1.0)
         thick = np.quantile(smooth[:, ::4], 0.97)
         ends = np.minimum(np.median(smooth[:, [0, -1]], axis=0), 0.08 * thick)
-        above = smooth - np.linspace(*ends, geometry.columns, dtype=np.float32) - 0.06 * thick
+        above = smooth - np.linspace(ends[0], ends[1], geometry.columns) - 0.06 * thick
         places = np.stack(
             [_first_crossing(above), geometry.columns - 1 - _first_crossing(above[:, ::-1])]
         )

@@ -10,7 +10,7 @@ from scipy.optimize import least_squares
 from sinospect.arrays import Floats, Mask
 from sinospect.defects import Trace
 from sinospect.defects.shapes import Ellipse, rectangle
-from sinospect.detection.analysis.arcs import fit_contrasts
+from sinospect.detection.contrasts import fit_contrasts
 from sinospect.detection.evidence import Evidence
 from sinospect.detection.separation.mask_runs import Runs
 from sinospect.detection.separation.paths import coarse_grid

@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from sinospect.arrays import Floats, Mask
 from sinospect.defects import Trace
-from sinospect.detection.analysis.arcs import fit_contrasts
+from sinospect.detection.contrasts import fit_contrasts
 from sinospect.detection.evidence import Evidence
 from sinospect.detection.separation.mask_runs import Runs
 from sinospect.detection.separation.paths import PathBackprojection

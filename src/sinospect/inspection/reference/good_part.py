@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sinospect.arrays import Mask
 from sinospect.defects import DEFAULT_MIN_SCORE
 from sinospect.defects.region import Findings, Region
-from sinospect.detection.incomplete.coverage import is_incomplete
+from sinospect.detection.incomplete.directions import is_incomplete
 from sinospect.errors import InputError, naming
 from sinospect.inspection.methods import Method
 from sinospect.inspection.reference import coverage

@@ -5,7 +5,7 @@ import pytest
 
 from sinospect.defects import Defect
 from sinospect.defects.shapes import Ellipse
-from sinospect.detection.judging import Judge, Proposal, apart
+from sinospect.detection.proposals import Judge, Proposal, apart
 from sinospect.simulation.parts import PlainParts
 from sinospect.simulation.sample import Flaw, label
 from sinospect.tomography.geometry import ParallelBeam

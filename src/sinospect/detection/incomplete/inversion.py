@@ -8,7 +8,7 @@ import numpy as np
 from numpy.polynomial import Polynomial
 
 from sinospect.arrays import Floats, Mask
-from sinospect.detection.incomplete.coverage import source_px
+from sinospect.detection.incomplete.directions import source_px
 from sinospect.detection.incomplete.rays import Rays
 from sinospect.detection.incomplete.silhouette import Silhouette
 from sinospect.detection.incomplete.solver import Prior, Problem, Solver
