@@ -18,7 +18,7 @@ from sinospect.tomography.geometry import ParallelBeam
 from sinospect.tomography.rebinning import blur_along, fold, is_offset
 
 _MOST_GROUPS, _MOST_MOMENTS, FEWEST_VIEWS = 128, 40, 16
-_OVERALL, _LOCAL, _SLIP_PX = 0.02, 0.08, 1.0
+_OVERALL, _LOCAL, _SLIP_PX = 0.02, 0.08, 1.2
 """The misfits at which a scan is doubted. Beam hardening and scatter stay well under them."""
 _FLOOR = 4e-5
 """The share of the part's fine detail that drift and uneven sampling may leave unexplained."""
@@ -121,10 +121,8 @@ def misfit(sinogram: Floats, geometry: ParallelBeam) -> Misfit:
     static = max(asymmetry - np.square(residual).sum() / groups, 0)
     middles = angles[(np.arange(groups) * 2 + 1) * geometry.views // (2 * groups)]
     return Misfit(
-        overall=float(max(energy.mean() - 1.4 * chance - floor, 0) / scale),
-        local=float(
-            max(local.max() - chance * (1.4 + 6 / np.sqrt(terms)) - 1.5 * floor, 0) / scale
-        ),
+        overall=float(max(energy.mean() - 1.5 * chance - 3 * floor, 0) / scale),
+        local=float(max(local.max() - chance * (1.5 + 6 / np.sqrt(terms)) - 4 * floor, 0) / scale),
         angle_rad=float(middles[local.argmax()]),
         slip_px=float(jumps.max() * (jumps.max() > 6 * wobble)) / max(1, len(functions) / 512),
         slip_rad=float(middles[jumps.argmax() + 1]),

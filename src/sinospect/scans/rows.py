@@ -198,7 +198,7 @@ class Rows(Prepared):
         if outline.leaves_field(self.geometry).any():
             return (
                 "The part leaves the field of view, so its outer material is not inspected and "
-                "the settings cannot be checked against the data.",
+                "the settings cannot be checked. Slices given as projections look the same.",
             )
         spread = abs(self._clean.roll_rad) * self.geometry.reach
         if self.options.source_px is None and outline.moves_along_axis(spread):

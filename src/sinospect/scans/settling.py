@@ -1,6 +1,6 @@
 """Finding the geometry that a sinogram agrees with: the one given, or one near it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -85,7 +85,10 @@ def settle(scan: Scan, raw: Scan, center_given: bool, checked: bool) -> Settled:
             others.append(replace(other, corrections=(change, *other.corrections)))
     best = min(others, key=lambda each: (each.score, _asymmetry(each)), default=given)
     if best.score < min(_DOUBTED, given.score / 4) and given.score >= _needed(given, best):
-        return best
+        # A fan's full turn may pass for a half turn, which has no opposite views to belie it.
+        halved = np.ptp(best.geometry.angles_rad) < 0.6 * np.ptp(given.geometry.angles_rad)
+        if not (halved and _explanation(scan, given, arcs=())):
+            return best
     named = _explanation(scan, given) if given.score >= 0.6 * _DOUBTED else None
     cause = named or _likely_causes(given)
     if given.score >= (_DOUBTED if failure else _REFUSED / 3 if named else _REFUSED):
@@ -192,7 +195,9 @@ def _nearby(geometry: Geometry) -> Iterator[tuple[Geometry, str]]:
             )
 
 
-def _explanation(scan: Scan, given: Settled) -> str | None:
+def _explanation(
+    scan: Scan, given: Settled, arcs: Iterable[int] = range(180, 361, 10)
+) -> str | None:
     """Name an arc or a fan that explains the data, though not exactly enough to be used."""
     geometry, scores = given.geometry, []
     span = np.ptp(geometry.angles_rad)
@@ -201,7 +206,7 @@ def _explanation(scan: Scan, given: Settled) -> str | None:
             _over(geometry, np.deg2rad(degrees) * (1 - 1 / geometry.views)),
             f"the part seems to turn by about {degrees}°; check --angles",
         )
-        for degrees in range(180, 361, 10)
+        for degrees in arcs
     ]
     shared = {name: getattr(geometry, name) for name in ("angles_rad", "columns", "center")}
     for source in geometry.reach * np.geomspace(1.6, 30, 12):

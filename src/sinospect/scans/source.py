@@ -30,7 +30,7 @@ _Flags: Any = make_dataclass(
 
 
 @dataclass(frozen=True, kw_only=True)
-class Source(_Flags):  # type: ignore[misc]
+class Source(_Flags):
     """A scan's options as they are typed: a field for each of `FLAGS`."""
 
     @cached_property
