@@ -44,7 +44,7 @@ def test_an_image_and_the_csv_of_its_dots_calibrate_alike(cli):
     maps = [Calibration.load(f"{folder}/calibration.json").source_map() for folder in "ab"]
     assert np.abs(np.subtract(*maps))[:, 40:-40, 40:-40].max() < 0.05
     assert result_in("a")["held_out_rms_px"] < 0.1
-    assert Path("a/report.html").read_text(encoding="utf-8").count("<img") == 3
+    assert Path("a/report.html").read_text(encoding="utf-8").count("<img") == 6
 
 
 def test_what_is_no_grid_is_refused(cli):

@@ -9,10 +9,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sinospect.arrays import Floats, Ints
+from sinospect.arrays import Floats, Ints, check_size
 from sinospect.errors import InputError, naming
-from sinospect.io.files import read_text
-from sinospect.io.formats.npy import read_npy
+from sinospect.io.files import read_text, reading
 from sinospect.io.tables import number_in, plain_digits, tables_in
 
 _NUMBER = r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?"
@@ -58,7 +57,10 @@ class Angles:
 def read_angles(path: Path) -> Floats:
     """Read a .npy array, a table, or text with an angle on each line or all of them on one."""
     if path.suffix.lower() == ".npy":
-        return read_npy(path).astype(np.float64).squeeze()
+        with reading(path, "a .npy array"):
+            mapped = np.lib.format.open_memmap(path, "r")
+            check_size(mapped.shape)
+            return np.array(mapped).astype(np.float64, casting="same_kind").squeeze()
     text = read_text(path)
     if (named := _named_column(text)) is not None:
         return named

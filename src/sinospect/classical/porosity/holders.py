@@ -59,8 +59,9 @@ def one_piece(material: Mask, cell_px: int, piece: int | None) -> tuple[Mask, Ma
 def _pieces(material: Mask) -> tuple[np.ndarray, list[int]]:
     """Return the labels, and those of the separate pieces, with the most compact mass first.
 
-    Loose grains are many and sparse, and the shreds of a foam fill little of their own hulls. A piece with
-    air on all sides also stays clear of the slices' edges, which a crop's material does not.
+    Loose grains are many and sparse, and the shreds of a foam fill little of their own hulls.
+    A piece with air on all sides stays clear of the slices' edges, which a crop's material
+    does not.
     """
     labels, _ = ndimage.label(material, _TOUCHING)
     shares = np.bincount(labels.ravel())[1:] / material.sum()
