@@ -73,7 +73,7 @@ class Outline:
         """(rows,): how much of each row changes from view to view, over its noise."""
         slopes = np.diff(self.profiles, axis=2)
         change = np.square(slopes - np.median(slopes, axis=0)).mean(axis=2)
-        noise = np.median(self.noise, axis=0) + 1e-3 * self.spans + 1e-30
+        noise = np.median(self.noise, axis=0) + 1e-3 * self.spans + 1e-15
         return np.median(change, axis=0) / noise**2
 
     def leaves_field(self, geometry: Geometry) -> Mask:
