@@ -22,7 +22,9 @@ def crowded_holes(rng: Rng, body: Shape, field_radius: float) -> list[Shape]:
     if style == 0:
         return [_rounded(cell, rng.uniform(1, 6)) for cell in honeycomb(rng, body, count)]
     radius = np.sqrt(rng.uniform(0.2, 0.45) * space.area_px2 / count / np.pi)
-    holes, turn = [], rng.uniform(0, np.pi)
+    holes: list[Shape] = []
+    hole: Shape
+    turn = rng.uniform(0, np.pi)
     for x, y in space.spots(rng, 30 * count):
         size, stretch = radius * rng.uniform(0.5, 1.3), rng.uniform(1.2, 2.6)
         if style == 1:
@@ -55,7 +57,7 @@ class PerforatedParts:
         field_radius = (geometry.columns - 1) / 2
         radius, turn = field_radius * rng.uniform(0.8, 0.95), rng.uniform(0, np.pi)
         body: Shape = Ellipse(
-            *rng.normal(0, 2, 2), radius, radius * min(1, rng.uniform(0.7, 1.5)), turn
+            rng.normal(0, 2), rng.normal(0, 2), radius, radius * min(1, rng.uniform(0.7, 1.5)), turn
         )
         if rng.random() < 0.25:
             body = rectangle(0, 0, radius * 0.72, radius * 0.72, turn)

@@ -134,8 +134,8 @@ def fit_judges(
         widths, usual = ((48, 24), 4000) if len(real) > 30_000 else ((6,), 2000)
         fit = partial(Scorer.fit, features, widths=widths, steps=steps or usual)
         judge = Judge(
-            fit(real, before and before.real, weights=weights),
-            fit(whole, before and before.whole, weights=weights * (real + 0.05)),
+            fit(real, before.real if before else None, weights=weights),
+            fit(whole, before.whole if before else None, weights=weights * (real + 0.05)),
         )
         scorers |= judge.as_scorers(name)
     return scorers

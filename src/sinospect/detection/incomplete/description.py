@@ -25,7 +25,7 @@ class Describer:
         self.estimate, self.part = estimate, part
         image, rays = estimate.image, estimate.rays
         self.depth = cv2.distanceTransform(part.view(np.uint8), cv2.DIST_L2, 3)
-        self.slope = cv2.morphologyEx(image, cv2.MORPH_GRADIENT, disc(1))
+        self.slope: Floats = cv2.morphologyEx(image, cv2.MORPH_GRADIENT, disc(1))
         # Capped, so that the edges of strong defects do not pass for texture.
         inner = (self.depth > 2).astype(np.float32)
         room = cv2.blur(inner, (41, 41)) + 1e-3

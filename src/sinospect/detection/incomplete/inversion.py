@@ -171,7 +171,7 @@ def _rough(scan: _Scan) -> list[Solver]:
 
 def _piles_up(solver: Solver) -> bool:
     rim = grown(solver.rays.field == 0, 1)
-    return np.count_nonzero(solver.image[rim] > 1.3) > 2
+    return bool(np.count_nonzero(solver.image[rim] > 1.3) > 2)
 
 
 def _started(solver: Solver) -> Solver:

@@ -35,7 +35,7 @@ _MARGIN = 4
 def find_part(image: Floats, in_view: Mask) -> Mask:
     """Return the part with its defects filled in, cracks from the surface included."""
     nearby = np.minimum(cv2.dilate(image, disc(2)), 1)
-    body = (image > np.maximum(nearby / 2, 0.15)).view(np.uint8)
+    body: Floats = (image > np.maximum(nearby / 2, 0.15)).view(np.uint8)
     body = cv2.morphologyEx(body, cv2.MORPH_CLOSE, disc(2)).view(bool)
     body = cv2.morphologyEx((body | enclosed(body)).view(np.uint8), cv2.MORPH_OPEN, disc(1))
     return body.view(bool) & in_view
@@ -95,7 +95,7 @@ def departures(image: Floats, part: Mask) -> Floats:
     filled[~grown(part, 2)] = 1
     halved = cv2.resize(filled, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     # OpenCV's wide median takes bytes.
-    host = cv2.medianBlur(cv2.convertScaleAbs(halved, alpha=100), 17) / np.float32(100)
+    host: Floats = cv2.medianBlur(cv2.convertScaleAbs(halved, alpha=100), 17) / np.float32(100)
     host = cv2.resize(host, image.shape[::-1])
     return np.where(host < 2.5, image - host, 0)
 
@@ -126,10 +126,10 @@ def _distinct(
         )
         for border, links in zip(borders, () if family is None else family[0], strict=True):
             if links[3] < 0:  # not the border of a hole
-                drops = slope[border[:, 0, 1], border[:, 0, 0]]
+                drops = slope[*border[:, 0, ::-1].astype(int).T]
                 if drops.sum() > least / 2:
                     regions.append((-drops.mean(), border, mask, number >= len(masks)))
-    sizes = defaultdict(list)
+    sizes: dict[tuple[int, int], list[int]] = defaultdict(list)
     for _, border, mask, is_local in sorted(regions, key=lambda region: region[0]):
         x, y, width, height = cv2.boundingRect(border)
         left, top = max(x - _MARGIN, 0), max(y - _MARGIN, 0)

@@ -21,7 +21,7 @@ def detectable_diameter_px(estimate: Estimate, material: Mask) -> float | None:
     """Return the size of the smallest empty void that would be found nine times in ten.
 
     It must stand out, in the lightest `material`, from the rays' scatter and from the texture.
-    The constants were set by the share of simulated voids that are found.
+    docs/few-views.md gives the share of simulated voids of this size that are found.
     """
     inner = ~grown(~material, 2)
     if not inner.any():
@@ -33,7 +33,9 @@ def detectable_diameter_px(estimate: Estimate, material: Mask) -> float | None:
     by_noise = np.cbrt(3 / 16 * (_NEEDED_SIGNIFICANCE * scatter) ** 2 / estimate.geometry.views)
     texture = np.quantile(np.abs(departures(image, material)[inner]), 0.8) / lightest
     by_texture = step * np.sqrt(_CELLS_PER_TEXTURE * texture / np.pi)
-    return float(max(2 * by_noise, 2 * by_texture, _LEAST_CELLS * step))
+    # On a short arc a small void is smeared along the rays, and looks like an artefact.
+    smear = np.sqrt(np.pi / coverage(estimate.geometry)[1])
+    return float(smear * max(2 * by_noise, 2 * by_texture, _LEAST_CELLS * step))
 
 
 def doubts(estimate: Estimate) -> tuple[str, ...]:

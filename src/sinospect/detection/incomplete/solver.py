@@ -55,7 +55,7 @@ class Solver:
     def __init__(self, problem: Problem, prior: Prior, image: Floats, curve: Floats) -> None:
         self.problem, self.rays, self.prior, self.curve = problem, problem.rays, prior, curve
         cells = self.rays.grid.rows
-        self.image = cv2.resize(image, (cells, cells)) * self.rays.field
+        self.image: Floats = cv2.resize(image, (cells, cells)) * self.rays.field
         self._lead, self._back = self.image.copy(), np.zeros_like(self.image)
         self._flux = np.zeros((2, cells + 1, cells + 1), np.float32)
         self._dual = np.zeros_like(self.rays.measured)
