@@ -91,7 +91,9 @@ def settle(scan: Scan, raw: Scan, center_given: bool, checked: bool) -> Settled:
             return best
     named = _explanation(scan, given) if given.score >= 0.6 * _DOUBTED else None
     cause = named or _likely_causes(given)
-    if given.score >= (_DOUBTED if failure else _REFUSED / 3 if named else _REFUSED):
+    gross = given.score >= (_REFUSED / 3 if named else _REFUSED)
+    # Among few views, one flat face or one zinger weighs as much as a wrong setting.
+    if (gross and scan.geometry.views >= 64) or (failure and given.score >= _DOUBTED):
         raise Disagreement(f"the views do not agree with the settings: {cause}")
     if failure:
         raise failure
@@ -106,7 +108,9 @@ def _needed(given: Settled, other: Settled) -> float:
     A symmetric part fits a longer arc too, and a shorter one has fewer opposite views to disagree.
     """
     ratio = np.ptp(other.geometry.angles_rad) / np.ptp(given.geometry.angles_rad)
-    return _REFUSED / 2 if ratio < 0.98 else _DOUBTED if ratio > 1.02 else _SEARCHED
+    if ratio < 0.98:
+        return _REFUSED / 2
+    return _SEARCHED if np.isclose(ratio, 1) else _DOUBTED
 
 
 def _sharper_way(scan: Scan, given: Settled) -> Settled:
