@@ -24,14 +24,14 @@ study:
   methods: [reference, difference, no_reference]  # add unet, or a choice of your own
   choices:
     reference:
-      _target_: sinospect.baselines.differences.WithReference
+      _target_: sinospect.baselines.against_reference.WithReference
       tolerance_px: 1
     difference:
-      _target_: sinospect.baselines.differences.ReconstructedDifference
+      _target_: sinospect.baselines.against_reference.ReconstructedDifference
       blur_px: 2
       share: 0.5
     no_reference:
-      _target_: sinospect.baselines.differences.WithoutReference
+      _target_: sinospect.baselines.against_reference.WithoutReference
     unet:
       _target_: sinospect.experiments.studies.residual_network.ResidualNetwork
       _recursive_: false

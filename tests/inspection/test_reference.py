@@ -12,9 +12,9 @@ import sinospect
 from sinospect.datasets.production import Production
 from sinospect.evaluation.matching import match
 from sinospect.inspection.reference.ellipsoids import Ellipsoid
+from sinospect.inspection.reference.frames import Beam, unrolled, upright
 from sinospect.inspection.reference.pose import Pose
 from sinospect.inspection.reference.prediction import RayTable
-from sinospect.inspection.reference.views import Beam, unrolled, upright
 from sinospect.simulation.designed import DesignedPart
 from sinospect.simulation.physics import PLAIN_INSTRUMENT, Physics
 from sinospect.simulation.solids import Solid, about_z, project_solids

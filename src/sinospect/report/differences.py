@@ -10,7 +10,7 @@ import numpy as np
 from sinospect.arrays import Floats
 from sinospect.classical.grey import to_bytes
 from sinospect.inspection.reference.comparison import Comparison
-from sinospect.inspection.reference.views import blurred, scatter
+from sinospect.inspection.reference.frames import blurred, scatter
 from sinospect.report.page import encoded, picture
 
 _VOID, _INCLUSION = (87, 107, 255), (240, 196, 53)
@@ -59,13 +59,13 @@ def _pictures(found: Comparison, room: float) -> list[tuple[str, str]]:
     grey = residual.predicted[some] + residual.values[some]
     if not found.is_section:
         return [
-            (_marked(*each, min(1, _SIDE / max(grey.shape[1:]))), f"{degrees[view]:.4g}°")
-            for view, *each in zip(views, grey, scores, strict=True)
+            (_marked(image, score, min(1, _SIDE / max(grey.shape[1:]))), f"{degrees[view]:.4g}°")
+            for view, image, score in zip(views, grey, scores, strict=True)
         ]
     tall = -(-160 // len(views))
-    lines = (each[:, 0].repeat(tall, axis=0) for each in (grey, scores))
+    image, score = (each[:, 0].repeat(tall, axis=0) for each in (grey, scores))
     caption = f"{len(views)} views down, from {degrees[views[0]]:.4g}° to {degrees[views[-1]]:.4g}°"
-    return [(_marked(*lines, min(1, 1024 / grey.shape[2])), caption)]
+    return [(_marked(image, score, min(1, 1024 / grey.shape[2])), caption)]
 
 
 def _marked(grey: Floats, scores: Floats, zoom: float) -> str:

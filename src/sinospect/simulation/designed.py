@@ -93,8 +93,8 @@ class DesignedPart:
                 centre = body.from_unit(rng.uniform(-1, 1, 3) * (1, 1, self.rows > 1))
                 centre[2] *= self.rows > 1
                 points = centre + (radius + gap) * shells
-                if (sum(a * s.contains(points) for s, a in (*self.features, *flaws)) == 1).all():
-                    pore = _upright("cylinder", *centre[:2], radius, radius, _ENDLESS)
+                if np.all(sum(a * s.contains(points) for s, a in (*self.features, *flaws)) == 1):
+                    pore = _upright("cylinder", centre[0], centre[1], radius, radius, _ENDLESS)
                     flaws.append((Solid.ball(centre, radius) if self.rows > 1 else pore, -1.0))
                     break
         return replace(self, flaws=tuple(flaws))
@@ -170,22 +170,30 @@ def _scattered(
                 break
         taken.append((place, reach))
         solid = _upright(
-            "cylinder" if a == b else "box", *place, a, b, body.halves[2] + 4, rng.uniform(0, np.pi)
+            "cylinder" if a == b else "box",
+            place[0],
+            place[1],
+            a,
+            b,
+            body.halves[2] + 4,
+            rng.uniform(0, np.pi),
         )
         features.append((replace(solid, within=body), added))
     return tuple(features)
 
 
 def _plate(rng: np.random.Generator, scale: float, height: float) -> tuple[Feature, ...]:
-    body = _upright("box", 0, 0, *rng.uniform((165, 125), (180, 150)) * scale, height)
-    slots = [(*(rng.uniform((22, 5), (36, 9)) * scale), -1.0) for _ in range(3)]
+    a, b = rng.uniform((165, 125), (180, 150)) * scale
+    body = _upright("box", 0, 0, a, b, height)
+    slots = [(long, wide, -1.0) for long, wide in rng.uniform((22, 5), (36, 9), (3, 2)) * scale]
     bores = [(radius, radius, -1.0) for radius in rng.uniform(8, 24, 6) * scale]
     pins = [(radius, radius, _PIN) for radius in rng.uniform(6, 12, 2) * scale]
     return _scattered(rng, body, slots + bores + pins, 8 * scale)
 
 
 def _block(rng: np.random.Generator, scale: float, height: float) -> tuple[Feature, ...]:
-    body = _upright("box", 0, 0, *rng.uniform((140, 110), (160, 130)) * scale, height)
+    a, b = rng.uniform((140, 110), (160, 130)) * scale
+    body = _upright("box", 0, 0, a, b, height)
     bores = [(radius, radius, -1.0) for radius in rng.uniform(14, 28, 3) * scale]
     *features, (last, _) = _scattered(
         rng, body, [*bores, (12 * scale, 12 * scale, _PIN), (20 * scale,) * 3], 12 * scale

@@ -66,9 +66,9 @@ class ReferenceStudy:
 
     def __call__(self, seed: int) -> StudyResult:
         methods = {name: self.choices[name] for name in self.methods}
-        for method in methods.values():
-            if hasattr(method, "train"):
-                method.train(self._lessons(seed), generator("train", seed))
+        for inspect in methods.values():
+            if hasattr(inspect, "train"):
+                inspect.train(self._lessons(seed), generator("train", seed))
         designs, rows = self._designs("test", seed), []
         for name, value, production in tqdm(self._settings, leave=False, disable=None):
             counts: dict[str, list[tuple[int, int, int, bool]]] = {method: [] for method in methods}

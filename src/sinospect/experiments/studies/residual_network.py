@@ -10,14 +10,14 @@ from hydra.utils import instantiate
 from scipy.special import expit
 
 from sinospect.arrays import Floats
-from sinospect.baselines.differences import defects_in, residual_of
+from sinospect.baselines.against_reference import defects_in, residual_of
 from sinospect.datasets.production import ScannedPart
 from sinospect.defects import Defect
 from sinospect.detection.network import Architecture, Network, OwnNetwork, UNet
 from sinospect.detection.own_classes import OwnClass, imported
+from sinospect.inspection.reference.frames import Beam
 from sinospect.inspection.reference.good_part import Reference
 from sinospect.inspection.reference.matched import sum_at
-from sinospect.inspection.reference.views import Beam
 from sinospect.ranges import check_fields
 from sinospect.simulation.solids import project_solids
 from sinospect.training.batches import cut_window

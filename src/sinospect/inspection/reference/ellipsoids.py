@@ -9,7 +9,7 @@ import numpy as np
 from numba import njit
 
 from sinospect.arrays import Floats, Mask
-from sinospect.inspection.reference.views import BLUR_PX, Beam, locate
+from sinospect.inspection.reference.frames import BLUR_PX, Beam, locate
 
 _PAIRS = {2: [(0, 0), (1, 1), (0, 1)], 3: [(0, 0), (1, 1), (0, 1), (2, 2), (0, 2), (1, 2)]}
 _PROBE_PX = 0.02

@@ -9,11 +9,11 @@ from scipy.spatial import KDTree
 
 from sinospect.arrays import Floats
 from sinospect.defects.region import Region
+from sinospect.inspection.reference.frames import blurred, widened
 from sinospect.inspection.reference.material import FAINTEST, Material
 from sinospect.inspection.reference.part_scan import PartScan, cropped, reconstructed
 from sinospect.inspection.reference.pose import Pose
 from sinospect.inspection.reference.residual import Residual
-from sinospect.inspection.reference.views import blurred, widened
 from sinospect.scans.prepared import Prepared
 from sinospect.tomography.cone import ConeBeam
 from sinospect.tomography.geometry import Geometry

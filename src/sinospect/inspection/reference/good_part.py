@@ -13,9 +13,10 @@ from sinospect.defects.region import Findings, Region
 from sinospect.detection.incomplete.directions import is_incomplete
 from sinospect.errors import InputError, naming
 from sinospect.inspection.methods import Method
-from sinospect.inspection.reference import coverage
+from sinospect.inspection.reference import clearance
 from sinospect.inspection.reference.comparison import Comparison
 from sinospect.inspection.reference.excess import Excess
+from sinospect.inspection.reference.frames import Beam, upright
 from sinospect.inspection.reference.material import Material
 from sinospect.inspection.reference.outlining import Outliner
 from sinospect.inspection.reference.part_scan import Instrument, PartScan, cropped
@@ -25,7 +26,6 @@ from sinospect.inspection.reference.pursuit import Pursuit
 from sinospect.inspection.reference.registration import Registration
 from sinospect.inspection.reference.residual import Residual
 from sinospect.inspection.reference.tolerance import Surfaces, surface_modes
-from sinospect.inspection.reference.views import Beam, upright
 from sinospect.inspection.result import Inspection
 from sinospect.parallel.threads import thread_map
 from sinospect.scans.opening import prepare_scan
@@ -57,7 +57,7 @@ class Reference:
         >>> import numpy as np, sinospect
         >>> y, x = np.ogrid[-63.5:64, -63.5:64]
         >>> good = (np.hypot(x, y) < 50) & (np.hypot(x + 20, y) > 10)
-        >>> part = good & (np.hypot(x - 20, y - 10) > 5)
+        >>> part = good & (np.hypot(x - 20, y + 10) > 5)
         >>> full, few = np.arange(360.0), np.arange(6) * 30.0
         >>> def scan(image, angles):
         ...     return sinospect.project(image, sinospect.ParallelBeam.from_degrees(angles, 128))
@@ -131,7 +131,7 @@ class Reference:
         pose = self._registration.pose(rays, angles, across)
         predicted, known = self._registration.fine.predict(angles, across, pose)
         predicted, known = np.ascontiguousarray(predicted), known & part.measured
-        coverage.check_likeness(rays, predicted, known, tolerance_px)
+        clearance.check_likeness(rays, predicted, known, tolerance_px)
         beam = Beam.of(geometry)._replace(center=geometry.center + pose.center_px)
         climb = abs(pose.z) + np.hypot(pose.x, pose.y) * len(part.used) / 2 * beam.cone
         slip = float(climb * beam.cone * geometry.reach + tolerance_px / 2) if beam.cone else 0.0
@@ -144,7 +144,7 @@ class Reference:
         material, pose, residual = self.material, registered.pose, registered.residual
         points, known = pose.to_scan(material.inside), np.isfinite(residual.variance)
         points[:, 2] = points[:, 2].clip(0, len(material.slices) - 1)
-        seen, doubts = coverage.sightings(known, registered.beam, points)
+        seen, doubts = clearance.sightings(known, registered.beam, points)
         if _is_complete(part.geometry) and known.mean() > 0.99:
             excess = Excess(part, residual, material, pose, tolerance_px)
             found, method = Method().inspect(excess, min_score), "reconstructed difference"
@@ -156,10 +156,10 @@ class Reference:
             pursuit = Pursuit(residual, surfaces, attenuation, points, material.grid.columns / 2)
             pursuit.run()
             regions, method = tuple(Outliner(pursuit, surfaces, material, pose).regions()), "rays"
-            doubts += coverage.directions_doubts(registered.beam, len(regions))
-            doubts += coverage.unexplained(pursuit, residual)
+            doubts += clearance.directions_doubts(registered.beam, len(regions))
+            doubts += clearance.unexplained(pursuit, residual)
             some = points[seen][:: 1 + len(points) // 2**14]
-            detectable = coverage.detectable_diameter(pursuit, some, material.about(some, pose))
+            detectable = clearance.detectable_diameter(pursuit, some, material.about(some, pose))
         shape = material.slices.shape
         return Findings(
             regions=regions,

@@ -8,7 +8,7 @@ from numba import njit
 
 from sinospect.arrays import Floats, Ints, Mask
 from sinospect.inspection.reference.ellipsoids import Ellipsoid, Target
-from sinospect.inspection.reference.views import BLUR_PX, Beam, bell, filtered, locate, scatter
+from sinospect.inspection.reference.frames import BLUR_PX, Beam, bell, filtered, locate, scatter
 from sinospect.parallel.threads import thread_map
 
 _MOST_PEAKS = 64

@@ -10,8 +10,8 @@ from scipy.ndimage import gaussian_filter, map_coordinates
 
 from sinospect.arrays import Floats
 from sinospect.errors import InputError
+from sinospect.inspection.reference.frames import scatter
 from sinospect.inspection.reference.pose import Pose
-from sinospect.inspection.reference.views import scatter
 from sinospect.tomography.geometry import Grid
 
 FAINTEST = 0.035

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from sinospect.arrays import Floats
+from sinospect.defects import KINDS
 from sinospect.defects.region import Region
 from sinospect.inspection.reference.ellipsoids import Ellipsoid
 from sinospect.inspection.reference.grouping import Patch, emptied, groups
@@ -41,7 +42,7 @@ class Outliner:
         if len(group) == 1 and len(first.centre) == 2:
             turn = np.linspace(0, 2 * np.pi, 64, endpoint=False)
             outline = first.centre + np.column_stack([np.cos(turn), np.sin(turn)]) @ first.shape
-            kind, contrast = "void" if first.mass < 0 else "inclusion", first.mass / first.volume
+            kind, contrast = KINDS[int(first.mass >= 0)], first.mass / first.volume
             return Region.from_outline(kind, outline, grid, contrast=contrast, score=score)
         strongest = max(group, key=lambda each: each.gain)
         patch = Patch.of(group, grid, len(self.material.slices))

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from sinospect.arrays import Floats, Mask
 from sinospect.errors import InputError
-from sinospect.inspection.reference.views import unrolled, upright
+from sinospect.inspection.reference.frames import unrolled, upright
 from sinospect.scans.blemishes import fill_gaps
 from sinospect.scans.flats import mean_frame
 from sinospect.scans.fringes import without_fringes
@@ -123,8 +123,9 @@ class PartScan(Prepared):
                 f"{len(instrument.used)} × {instrument.frame[1]}; give a reference with the same "
                 "detector, binning and rows"
             )
-        sizes = [(each.px_mm, each.source_px or 0) for each in (self.options, instrument.options)]
-        if not np.allclose(*(sizes if sizes[1][0] else [each[1] for each in sizes]), rtol=1e-3):
+        own, theirs = self.options, instrument.options
+        pairs = (own.px_mm, theirs.px_mm or own.px_mm), (own.source_px, theirs.source_px)
+        if not all(np.isclose(one or 0, other or 0, rtol=1e-3) for one, other in pairs):
             raise InputError(
                 "its pixel size or its distances differ from the reference's; "
                 "give a reference that was scanned in the same geometry"

@@ -14,8 +14,8 @@ from numba import njit
 from scipy import fft
 
 from sinospect.arrays import Floats, Mask
+from sinospect.inspection.reference.frames import Beam
 from sinospect.inspection.reference.pose import Pose
-from sinospect.inspection.reference.views import Beam
 
 _TURN = 2 * np.pi
 _WIDEST_GAP = 4

@@ -12,10 +12,10 @@ import numpy as np
 
 from sinospect.arrays import Floats
 from sinospect.inspection.reference.ellipsoids import Ellipsoid, Target
+from sinospect.inspection.reference.frames import blurred
 from sinospect.inspection.reference.matched import Responses, respond
 from sinospect.inspection.reference.residual import Residual
 from sinospect.inspection.reference.tolerance import Surfaces
-from sinospect.inspection.reference.views import blurred
 
 _MOST_ROUNDS, _MOST_DEFECTS = 12, 400
 _FALSE_CALLS = 0.01
@@ -57,16 +57,20 @@ class Pursuit:
 
     def run(self) -> None:
         self._fit_the_rest(robust=True)
+        idle = 0
         for _ in range(_MOST_ROUNDS):
             least = self.threshold - (1.8 if self.target.rays.shape[1] == 1 else 1.3)
             self.responses = respond(self.target, self._within, self._part, self._reach, least)
+            before = len(self.found)
             if not self._add(least):
                 self.settled = True
                 break
             self._refit()
             self._fit_the_rest()
             self._refit()
-            if len(self.found) > _MOST_DEFECTS:
+            idle += len(self.found) <= before  # the new ones only took the place of others
+            self.settled = idle > 1
+            if self.settled or len(self.found) > _MOST_DEFECTS:
                 break
 
     def _fit_the_rest(self, robust: bool = False) -> None:
@@ -93,7 +97,7 @@ class Pursuit:
 
     def _add(self, least: float) -> bool:
         """Add the defects at the filter's peaks, down to half of the first one's height."""
-        ratio, first, tried = self.responses.ratio, 0.0, []
+        ratio, first, tried = self.responses.ratio, 0.0, list[Floats]()
         for peak in self.responses.peaks:
             if ratio(peak) < first / 2:
                 break

@@ -1,15 +1,15 @@
 """Finding a part's pose: a search of every turn on coarse rays, then least squares on fine ones."""
 
 from dataclasses import astuple, dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import cv2
 import numpy as np
 
 from sinospect.arrays import Floats
+from sinospect.inspection.reference.frames import blurred, scatter, widened
 from sinospect.inspection.reference.pose import Pose
 from sinospect.inspection.reference.prediction import RayTable
-from sinospect.inspection.reference.views import blurred, scatter, widened
 
 _COARSE_COLUMNS, _COARSE_ROWS, _COARSE_VIEWS = 128, 12, 12
 _TURNS = 360
@@ -73,7 +73,7 @@ class Registration:
         basis = np.stack([term.ravel() for term in terms]).astype(np.float32)
         solver = np.linalg.pinv(basis, rcond=1e-5)
         for _ in range(2):
-            each = (np.repeat(v, len(angles))[:, None] for v in (turns, shifts.real, shifts.imag))
+            each: Any = np.repeat([turns, shifts.real, shifts.imag], len(angles), axis=1)[..., None]
             rays, known = self.coarse.predict(np.tile(angles, _TURNS), across, Pose(*each))
             known = np.broadcast_to(known, rays.shape).reshape(_TURNS, -1)
             left = (scan.ravel() - rays.reshape(_TURNS, -1)) * known
@@ -136,7 +136,7 @@ def _fit(
     probes[3] = 0.25
     free = [0, 1, 2, 4] if scan.shape[1] == 1 else [0, 1, 2, 3, 4]
     start = fields = np.array(astuple(pose))
-    slopes, left = None, None
+    slopes, left = None, np.empty(0)
     for _ in range(rounds):
         rays, known = table.predict(angles, across, Pose(*fields))
         if slopes is None:
@@ -150,7 +150,7 @@ def _fit(
             edges = 0.15 * widened(np.hypot(slopes[1], slopes[2]).astype(np.float32), 1).ravel()
         basis = np.concatenate([slopes, [rays, np.ones_like(rays)]]).reshape(len(free) + 2, -1)
         known, difference = np.broadcast_to(known, rays.shape).ravel(), (scan - rays).ravel()
-        left = difference - np.median(difference[::7]) if left is None else left
+        left = left if left.size else difference - np.median(difference[::7])
         for _ in range(2):
             noise = max(scatter(left[known][::3]), 1e-4 * float(np.ptp(rays)), 1e-12)
             weighted = basis * (known / (noise**2 + edges**2 + (left / 3) ** 2))

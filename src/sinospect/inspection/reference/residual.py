@@ -8,7 +8,7 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 from sinospect.arrays import Floats, Mask
-from sinospect.inspection.reference.views import blurred, scatter, widened
+from sinospect.inspection.reference.frames import blurred, scatter, widened
 
 _LEAST_NOISE_PX = 0.2
 """No ray is trusted to less than this length of material, as no prediction is exact."""

@@ -10,9 +10,9 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from sinospect.arrays import Floats
 from sinospect.inspection.reference.ellipsoids import Ellipsoid
+from sinospect.inspection.reference.frames import Beam, blurred, locate
 from sinospect.inspection.reference.material import Material
 from sinospect.inspection.reference.pose import Pose
-from sinospect.inspection.reference.views import Beam, blurred, locate
 
 _CELLS = ((16, 0.08), (48, 0.12), (np.inf, 0.2))
 """The sides in px of the cells in which a surface moves as one, and the share of the tolerance

@@ -4,10 +4,10 @@ import numpy as np
 
 from sinospect.arrays import Floats, Mask
 from sinospect.errors import InputError
+from sinospect.inspection.reference.frames import Beam, blurred, scatter
 from sinospect.inspection.reference.matched import sum_at, void_ratios
 from sinospect.inspection.reference.pursuit import Pursuit
 from sinospect.inspection.reference.residual import Residual
-from sinospect.inspection.reference.views import Beam, blurred, scatter
 
 _NINE_IN_TEN = 1.28
 _LEAST_SIGHTINGS = 3
@@ -39,8 +39,8 @@ def check_likeness(scan: Floats, predicted: Floats, known: Mask, tolerance_px: f
             f"shows {max(likeness, 0):.0%} of the reference's features; it may be another part, so "
             "check --reference and both scans' angles"
         )
-    depths = [each[some][known[some]].astype(float) for each in (scan, predicted)]
-    gain = np.cov(*depths)[0, 1] / depths[1].var()
+    own, wanted = (each[some][known[some]].astype(float) for each in (scan, predicted))
+    gain = np.cov(own, wanted)[0, 1] / wanted.var()
     if not 0.7 < gain < 1.4:
         raise InputError(
             f"it attenuates {gain:.2g} times as much as the reference; it may be another part or "
@@ -98,7 +98,9 @@ def unexplained(pursuit: Pursuit, residual: Residual) -> list[str]:
     within = (residual.predicted > 0.05 * residual.predicted.max()) & (target.weights > 0)
     usual = max(scatter(scores[within][::3]), 0.43 if scores.shape[1] == 1 else 0.19)
     share = float((np.abs(scores[within]) > 5 * usual).mean())
-    if share > 0.01 or not pursuit.settled:
+    if not pursuit.settled:
+        return ["the part differs from the reference in more places than these views can resolve"]
+    if share > 0.01:
         return [
             f"{share:.1%} of the rays through the part differ from the reference's in a way that "
             "the defects which were found do not explain"

@@ -4,7 +4,7 @@ Each is called with the `Reference` and a `ScannedPart`, and returns the defects
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
@@ -58,7 +58,7 @@ class WithoutReference:
     """`detect` on the part's scan alone, given only the geometry that the reference shows."""
 
     def __call__(self, reference: Reference, part: ScannedPart) -> Sequence[Defect]:
-        options = vars(reference.instrument.options) | {"center": part.geometry.center}
+        options = vars(replace(reference.instrument.options, center=part.geometry.center))
         return detect(part.integrals, part.angles, **options).defects
 
 
