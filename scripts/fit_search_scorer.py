@@ -12,7 +12,8 @@ from tqdm import tqdm
 from sinospect.parallel.threads import thread_map
 from sinospect.simulation.castings import Castings
 from sinospect.simulation.nuisances import roughened
-from sinospect.simulation.sample import generator
+from sinospect.simulation.physics import Physics
+from sinospect.simulation.sample import generator, log_uniform
 from sinospect.simulation.solid_castings import SolidCastings
 from sinospect.simulation.specimens import Specimens
 from sinospect.tomography.cone import ConeBeam
@@ -39,7 +40,7 @@ VOLUMES = [
     (1.0, SolidCastings(kinds=["crack", "surface_crack", "fusion", "ordinary"])),
 ]
 """Each family with its odds."""
-WIDE_SLICES, SMALL_VOLUMES = 3000, 360
+WIDE_SLICES, BRIGHT_SLICES, SMALL_VOLUMES = 3000, 3700, 360
 LARGE = SolidCastings(
     kinds=["tiny", "ordinary", "faint", "crack", "shallow"],
     hosts=["rod", "rod", "bar", "block", "bored", "pinned", "pinned", "flange", "stepped", "lobed"],
@@ -55,8 +56,19 @@ def rough(integrals, rng):
     return roughened(integrals, rng) if rng.random() < 0.6 else integrals
 
 
+def dim_scan(rng):
+    physics = Physics(photons=log_uniform(rng, 25, 1500), blur_px=0.7, hardening=0.08)
+    family = Castings(kinds=["ordinary", "ordinary", "none", "huge", "shallow"], instrument=physics)
+    columns = int(rng.choice([320, 512]))
+    return Labelled.of_sample(
+        family(rng, ParallelBeam.evenly(int(columns * rng.uniform(0.4, 1)), columns))
+    )
+
+
 def slice_scan(index):
     rng = generator("train", 1, index)
+    if index >= BRIGHT_SLICES:
+        return dim_scan(rng)
     widths = [256, 320, 384, 512] if index < WIDE_SLICES else [128, 160, 192, 224]
     family, columns = draw(rng, SLICES), int(rng.choice(widths))
     views = int(columns * rng.choice([0.2, 0.35, 0.5, 0.75, 1, 1]))
@@ -117,7 +129,7 @@ def main():
     from sinospect.detection.search import SCORER
 
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--slices", type=int, default=WIDE_SLICES + 700)
+    parser.add_argument("--slices", type=int, default=BRIGHT_SLICES + 500)
     parser.add_argument("--volumes", type=int, default=SMALL_VOLUMES + 32)
     arguments, tables = parser.parse_args(), []
     for count, make in (
