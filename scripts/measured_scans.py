@@ -90,7 +90,7 @@ def tooth(path, trials, seed=20_270):
     scan = sinospect.detect(recording.data, **recording.options).prepared
     sinogram, angles = scan.integrals()[:, 0], recording.options["angles"]
     plain = sinospect.detect(sinogram, angles)
-    image, labels = plain.slices[0], plain.labels[0]
+    image, labels = plain.slices[0], plain.defect_labels[0]
     level = np.median(image[image > 0.3 * image.max()])
     room = ndimage.distance_transform_edt(plain.findings.part[0] & (labels == 0))
     rng, errors, changes = np.random.default_rng(seed), [], []

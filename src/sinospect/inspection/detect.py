@@ -13,6 +13,7 @@ from sinospect.errors import InputError
 from sinospect.inspection.methods import Method
 from sinospect.inspection.reference.good_part import compare
 from sinospect.inspection.result import Inspection
+from sinospect.parallel.blas import one_blas_thread
 from sinospect.scans.opening import prepare_scan
 from sinospect.scans.options import ScanOptions
 from sinospect.tomography.geometry import ParallelBeam
@@ -24,6 +25,7 @@ _LEAST_SCORE = 0.05
 """Experiments are given candidates down to this score, for their curve of precision and recall."""
 
 
+@one_blas_thread()
 def detect(
     scan: Any,
     angles: ArrayLike,

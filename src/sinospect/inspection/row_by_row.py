@@ -105,7 +105,7 @@ def _rows(scan: Prepared) -> Iterator[Row]:
         for number in scan.used:
             row = scan[number]
             rays = (row.integrals, row.geometry), (row.parallel, row.parallel_geometry)
-            yield Row(*rays, row.image, scan.grid)
+            yield Row(*rays, row.image(), scan.grid)
         return
     geometry = ParallelBeam.evenly(scan.geometry.views, scan.grid.columns)
     for start in range(0, len(scan.used), _SLICES_AT_ONCE):

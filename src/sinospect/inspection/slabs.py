@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from sinospect.arrays import Floats
 from sinospect.defects.region import Findings, Region
-from sinospect.detection.search import Judge, Searched, search
+from sinospect.detection.search import SHARP_STAGES, STAGES, Judge, Searched, search
 from sinospect.inspection.stitching import MARGIN, Slab, stitched, without
 from sinospect.parallel.spreading import spread
 from sinospect.scans.prepared import Prepared
@@ -31,7 +31,8 @@ def search_scan(scan: Prepared, judge: Judge, min_score: float, progress: bool =
     """Reconstruct and search every row in use, and join what the slabs share."""
     depth, plane = len(scan.used), scan.grid.rows * scan.grid.columns
     cores = _cores(depth, plane)
-    find = partial(search, judge=judge, min_score=min_score)
+    stages = SHARP_STAGES if scan.rippled else STAGES
+    find = partial(search, judge=judge, min_score=min_score, stages=stages)
     if len(cores) == 1:
         (slices,) = spread(operator.call, [scan.slab(scan.used)])
         (found,) = spread(find, [_as_seen(slices, scan, 0)])

@@ -24,6 +24,7 @@ class Prepared(ABC):
         doubts: Plain sentences on what the scan cannot show.
         unread_rows: The rows that hold no usable values. Their slices are 0.
         corrections: Plain sentences on the settings that the data overruled.
+        rippled: Whether a spatial frequency is lost, so that ripples run along every edge.
     """
 
     geometry: Geometry
@@ -32,6 +33,7 @@ class Prepared(ABC):
     doubts: tuple[str, ...] = ()
     unread_rows: tuple[int, ...] = ()
     corrections: tuple[str, ...] = ()
+    rippled: bool = False
 
     def __init__(self, projections: Projections) -> None:
         self.projections, self.options = projections, projections.options

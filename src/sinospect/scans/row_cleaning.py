@@ -7,6 +7,7 @@ import numpy as np
 
 from sinospect.arrays import Floats
 from sinospect.errors import InputError
+from sinospect.parallel.threads import thread_map
 from sinospect.scans.fringes import without_fringes
 from sinospect.scans.options import Values
 from sinospect.scans.sinogram import Scan, read_row, without_stripes
@@ -44,7 +45,9 @@ class RowCleaner:
     def __call__(self, block: np.ndarray, rows: range) -> list[Scan]:
         """Return `rows`, from the values (views, rows, columns) of `rows_needed(rows)`."""
         needed = self.rows_needed(rows)
-        clean = np.stack([self._row(block[:, k], row) for k, row in enumerate(needed)])
+        clean = np.stack(
+            list(thread_map(lambda row: self._row(block[:, row - needed.start], row), needed))
+        )
         if self.roll_rad:
             clean = self._levelled(clean, needed.start)
         if self.fringe_px:

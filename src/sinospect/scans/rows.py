@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from sinospect.arrays import Floats
 from sinospect.errors import InputError
+from sinospect.parallel.threads import thread_map
 from sinospect.scans.agreement import FEWEST_VIEWS
 from sinospect.scans.checks import check_variation
 from sinospect.scans.fringes import fringe_width, without_fringes
@@ -64,10 +65,11 @@ class Rows(Prepared):
         if width := fringe_width(scan.integrals):
             self._clean = replace(self._clean, fringe_px=width)
             scan = replace(scan, integrals=without_fringes(scan.integrals, width))
-        if width < 0:
+        self.rippled = width < 0
+        if self.rippled:
             self.doubts += (
                 "Phase fringes that are bright inside the edges have erased detail of one size, "
-                "so faint ripples in the slices may be called defects.",
+                "so faint defects cannot be told from ripples, and are not sought.",
             )
         self.reference = scan
         if checked:
@@ -245,7 +247,7 @@ class Rows(Prepared):
 
 
 def _slices(job: Callable[[], list[Scan]]) -> Floats:
-    return np.stack([scan.image for scan in job()])
+    return np.stack(list(thread_map(Scan.image, job())))
 
 
 def _roll(heights: Floats, centers: Floats) -> float:

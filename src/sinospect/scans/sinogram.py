@@ -45,7 +45,6 @@ class Scan:
     def parallel_geometry(self) -> ParallelBeam:
         return self._rebinned[1]
 
-    @cached_property
     def image(self) -> Floats:
         """The FBP slice on `slice_grid`, in attenuation per px."""
         folded = fold(*self._rebinned, self.parallel_geometry.views)

@@ -19,7 +19,8 @@ from sinospect.detection.search.touching import parted
 
 SCORER = "search"
 """The name of the search's scorer in a model file."""
-STAGES = ("contours", "thin", "coarse", "faint")
+SHARP_STAGES = ("contours", "thin")
+STAGES = (*SHARP_STAGES, "coarse", "faint")
 
 _CELL = 20
 _THIN, _HAIRLINE = 1.0, 2.0
@@ -58,7 +59,7 @@ def search(
             axis in the middle.
         judge: Scores the candidates. One above 0.5 is accounted for before the search goes on.
         min_score: The least score of a region that is returned.
-        stages: Those of STAGES to run, for ablations.
+        stages: Those of STAGES to run.
     """
     slices = np.ascontiguousarray(slices, np.float32)
     pyramid, detectable = Pyramid.of(slices), None
