@@ -12,6 +12,7 @@ from tqdm import tqdm
 from sinospect.parallel.threads import thread_map
 from sinospect.simulation.castings import Castings
 from sinospect.simulation.nuisances import roughened
+from sinospect.simulation.perforated import PerforatedParts
 from sinospect.simulation.physics import Physics
 from sinospect.simulation.sample import generator, log_uniform
 from sinospect.simulation.solid_castings import SolidCastings
@@ -40,7 +41,7 @@ VOLUMES = [
     (1.0, SolidCastings(kinds=["crack", "surface_crack", "fusion", "ordinary"])),
 ]
 """Each family with its odds."""
-WIDE_SLICES, BRIGHT_SLICES, SMALL_VOLUMES = 3000, 3700, 360
+WIDE_SLICES, BRIGHT_SLICES, SOLID_SLICES, SMALL_VOLUMES = 3000, 3700, 4200, 360
 LARGE = SolidCastings(
     kinds=["tiny", "ordinary", "faint", "crack", "shallow"],
     hosts=["rod", "rod", "bar", "block", "bored", "pinned", "pinned", "flange", "stepped", "lobed"],
@@ -65,8 +66,20 @@ def dim_scan(rng):
     )
 
 
+def perforated_scan(rng):
+    """A hard beam leaves bright and dark patches between large holes."""
+    columns = int(rng.choice([384, 512]))
+    geometry = ParallelBeam.evenly(int(columns * rng.uniform(0.5, 0.8)), columns)
+    sample = PerforatedParts(photons=(1e4, 1e6))(rng, geometry)
+    integrals = rough(sample.sinogram, rng)
+    integrals /= 1 + rng.uniform(0, 0.6) * np.maximum(integrals, 0) / integrals.max()
+    return Labelled.of_sample(replace(sample, sinogram=integrals))
+
+
 def slice_scan(index):
     rng = generator("train", 1, index)
+    if index >= SOLID_SLICES:
+        return perforated_scan(rng)
     if index >= BRIGHT_SLICES:
         return dim_scan(rng)
     widths = [256, 320, 384, 512] if index < WIDE_SLICES else [128, 160, 192, 224]
@@ -124,17 +137,29 @@ def stack_tables(scan, index):
     return [scan.table(), Labelled(slices, scan.numbers.repeat(depth, axis=0)).table()]
 
 
+def plate_table(index):
+    """Return the table of a slice drawn out to a thin plate, with air above and below it."""
+    scan, rng = slice_scan(index), generator("train", 6, index)
+    depth, air = rng.integers(3, 12), ((rng.integers(4, 9), rng.integers(4, 9)), (0, 0), (0, 0))
+    slices = np.pad(scan.slices.repeat(depth, axis=0), air)
+    numbers = np.pad(scan.numbers.repeat(depth, axis=0), air)
+    noise = np.float32(np.quantile(scan.slices, 0.95) * rng.uniform(0.005, 0.08))
+    slices += noise * rng.standard_normal(slices.shape, np.float32)
+    return Labelled(slices, numbers).table()
+
+
 def main():
     from sinospect.detection.model_file import PACKAGED, ModelFile
     from sinospect.detection.search import SCORER
 
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--slices", type=int, default=BRIGHT_SLICES + 500)
+    parser.add_argument("--slices", type=int, default=SOLID_SLICES + 360)
     parser.add_argument("--volumes", type=int, default=SMALL_VOLUMES + 32)
     arguments, tables = parser.parse_args(), []
     for count, make in (
         (arguments.slices, lambda index: stack_tables(slice_scan(index), index)),
         (arguments.volumes, lambda index: volume_tables(volume_scan(index), index)),
+        (arguments.volumes // 2, lambda index: [plate_table(WIDE_SLICES + index)]),
     ):
         for some in tqdm(thread_map(make, range(count)), total=count):
             tables += some

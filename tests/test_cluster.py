@@ -64,7 +64,8 @@ def test_scans_and_rows_outlive_a_worker(cli, client, kill_a_worker):
         file["exchange/data"] = scenes.scan(angles)[:, None]
         file["exchange/data_white"] = np.full((3, 1, 512), 40_000)
     tall = np.full((96, 44, 512), 40_000, np.uint16)
-    tall[:, 20:24] = scenes.scan(angles)[:, None]
+    tall[:, 14:38] = scenes.scan(angles, discs=[])[:, None]
+    tall[:, 22:34] = scenes.scan(angles)[:, None]
     np.save("tall.npy", tall)
     scans = "a.npy", "tall.npy", "bad.npy", "flats.h5", "clean.npy"
     assert_same_files(cli, client, "detect", *scans, "--angles", "0:180", "--save-masks", status=3)

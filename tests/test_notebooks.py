@@ -9,7 +9,12 @@ NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 
 @pytest.mark.parametrize(
     ("name", "printed"),
-    [("pipeline", "found"), ("own_scan", "counts 287."), ("ablation", "Markdown")],
+    [
+        ("pipeline", "found"),
+        ("own_scan", "counts 287."),
+        ("ablation", "Markdown"),
+        ("reference", "incomplete"),
+    ],
 )
 def test_a_notebook_runs(name, printed, capsys):
     cells = nbformat.read(NOTEBOOKS / f"{name}.ipynb", as_version=4).cells

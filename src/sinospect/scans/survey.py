@@ -217,7 +217,8 @@ def _exposure(lines: np.ndarray, values: Values) -> tuple[float, float]:
     noisy = bright.any() and flips[rest].mean() > 0.55 and np.median(noise[bright]) > 1.3 * step
     if values == "integrals":
         return float(np.mean(noisy & clipped | (5 < top < 20) & (level > 4) & (noise > 0.6))), 0.0
-    dark = known & (level <= 1.6 * noise)
+    # A zinger spoils half of a run's bends, but not the spread of its middle values.
+    dark = known & (level <= 1.6 * np.minimum(noise, ranked[..., 6] - ranked[..., 1]))
     # A blanked border or row is not starved.
     inner = (
         np.logical_or.accumulate(~dark & known, 1)

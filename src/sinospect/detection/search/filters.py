@@ -88,6 +88,7 @@ def without_thin(volume: Floats) -> Floats:
         return flat
     medians, through = np.empty_like(volume), _mirrored(slices, reach, _STRIDE) * image.size
     _median_of_nine(flat.ravel(), through, medians.reshape(slices, -1))
+    np.copyto(medians, flat, where=medians < 0.25 * flat)  # a thin plate in air stays
     return medians
 
 
@@ -163,26 +164,28 @@ def local_scatter(volume: Floats, valid: Mask, cell: int) -> Floats:
     It takes in noise, streaks and texture alike. Cubes with few valid voxels get the median.
     """
     scatter = np.zeros([-(-size // cell) for size in volume.shape], np.float32)
-    _scatter(volume, valid, cell, np.rint(_even_points() * 1.5 * cell).astype(np.intp), scatter)
+    offsets = np.rint(_even_points() * 1.5 * cell).astype(np.intp)
+    if len(used := np.flatnonzero(valid.any(axis=(1, 2)))):
+        _scatter(volume, valid, (used[0], used[-1] + 1), cell, offsets, scatter)
     known = scatter > 0
     ranked = np.sort(scatter[known])
     return np.where(known, scatter, ranked[len(ranked) // 2] if len(ranked) else np.float32(1e30))
 
 
 @njit(nogil=True, cache=True, fastmath=True)
-def _scatter(volume: Floats, valid: Mask, cell: int, offsets: Ints, scatter: Floats) -> None:
-    slices, rows, columns = volume.shape
+def _scatter(
+    volume: Floats, valid: Mask, used: tuple[int, int], cell: int, offsets: Ints, scatter: Floats
+) -> None:
+    (first, stop), (_, rows, columns) = used, volume.shape
     sizes = np.empty(len(offsets), np.float32)
     for k, j, i in np.ndindex(scatter.shape):
         count = 0
-        for dz, dy, dx in offsets:
-            z, y, x = (
-                k * cell + cell // 2 + dz,
-                j * cell + cell // 2 + dy,
-                i * cell + cell // 2 + dx,
-            )
-            if not 0 <= z < slices:
-                z = 0 if slices == 1 else (k * cell + abs(dz)) % slices
+        for n in range(len(offsets)):
+            z = k * cell + cell // 2 + offsets[n, 0]
+            y = j * cell + cell // 2 + offsets[n, 1]
+            x = i * cell + cell // 2 + offsets[n, 2]
+            if not first <= z < stop:
+                z = first + (0 if stop == first + 1 else abs(z) % (stop - first))
             if 0 <= y < rows and 0 <= x < columns and valid[z, y, x]:
                 sizes[count] = abs(volume[z, y, x])
                 count += 1
@@ -190,7 +193,7 @@ def _scatter(volume: Floats, valid: Mask, cell: int, offsets: Ints, scatter: Flo
             deviation = np.float32(1e30)
             for _ in range(8):  # the mean of sizes clipped at 1.5 deviations is 0.739 of one
                 total = np.float32(0)
-                for size in sizes[:count]:
-                    total += min(size, np.float32(1.5) * deviation)
+                for n in range(count):
+                    total += min(sizes[n], np.float32(1.5) * deviation)
                 deviation = total / np.float32(0.739 * count)
             scatter[k, j, i] = deviation

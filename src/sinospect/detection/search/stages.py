@@ -164,18 +164,14 @@ def _detectable(scatter: Floats, background: Floats, valid: Mask, blur_px: float
     z, y, x = (along * s.step for along, s in zip(np.nonzero(valid[every]), every, strict=True))
     greys = background[z, y, x]
     # At the surface the grey falls away, but the material does not.
-    beside = np.max(
-        [
-            background[z, (y + a) % valid.shape[1], (x + b) % valid.shape[2]]
-            for a, b in ((3, 0), (-3, 0), (0, 3), (0, -3))
-        ],
-        axis=0,
-        initial=0,
-    )
-    inner = greys > 0.75 * beside
-    if not (inner := inner & (greys > 0)).any():
+    steps = np.r_[np.eye(3, dtype=int), -np.eye(3, dtype=int)] * (2, 3, 3)
+    about = np.array([z, y, x])[:, None] + steps.T[..., None]
+    beside = background.take(np.ravel_multi_index(tuple(about), valid.shape, mode="clip"))
+    local = scatter[z // _CELL, y // _CELL, x // _CELL]
+    inner = (greys > 0.75 * beside.max(axis=0, initial=0)) & (greys > 1e-6 * local)
+    if not inner.any():
         return None
-    noise = scatter[z // _CELL, y // _CELL, x // _CELL][inner] / greys[inner]
+    noise = local[inner] / greys[inner]
     needed = _NINE_IN_TEN * np.quantile(noise, 0.95)
     radius = np.sqrt(2 * gammaincinv(1.5 if len(valid) > 4 else 1, min(needed, 0.7)))
     # A wider void is sought under more smoothing, whose noise falls by the 1.5th power.
