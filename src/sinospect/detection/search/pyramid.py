@@ -111,6 +111,12 @@ def _surroundings(image: Floats) -> Floats:
     return np.stack([cv2.dilate(image, np.ones((31, 31), np.uint8)), cv2.blur(slopes, (31, 31))])
 
 
+def _is_haze(added: Mask, outline: Mask, grey: Floats) -> bool:
+    """Scatter leaves a little grey in a part's pockets, and that has little border of its own."""
+    rim = outline & widened(~outline, disc(1))
+    return bool(np.median(grey[added]) < 0.05 and added[rim].mean() < 0.5)
+
+
 def _material(layers: tuple[Layer, ...], level: float) -> Mask:
     """A coarser grid adds a material that is too light to show on the finer."""
     masks = []
@@ -120,7 +126,10 @@ def _material(layers: tuple[Layer, ...], level: float) -> Mask:
     material = known = masks[0]
     for index, mask in enumerate(masks[1:], 1):
         known = halved(known)
-        if np.count_nonzero(mask & ~widened(known, disc(2))) > 0.05 * np.count_nonzero(known):
+        added = mask & ~widened(known, disc(2))
+        if np.count_nonzero(added) > 0.05 * np.count_nonzero(known) and not _is_haze(
+            added, mask, layers[index].grey / level
+        ):
             known = known | mask
             for axis, size in enumerate(material.shape):
                 mask = mask.take(np.arange(size) >> index, axis)
