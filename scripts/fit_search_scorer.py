@@ -41,7 +41,9 @@ VOLUMES = [
     (1.0, SolidCastings(kinds=["crack", "surface_crack", "fusion", "ordinary"])),
 ]
 """Each family with its odds."""
-WIDE_SLICES, BRIGHT_SLICES, SOLID_SLICES, SMALL_VOLUMES = 3000, 3700, 4200, 360
+SLICE_SETS = {"wide": 3000, "narrow": 3700, "dim": 4200, "perforated": 4560, "cracked": 4960}
+"""Where each set's indices stop."""
+SMALL_VOLUMES = 360
 LARGE = SolidCastings(
     kinds=["tiny", "ordinary", "faint", "crack", "shallow"],
     hosts=["rod", "rod", "bar", "block", "bored", "pinned", "pinned", "flange", "stepped", "lobed"],
@@ -78,12 +80,11 @@ def perforated_scan(rng):
 
 def slice_scan(index):
     rng = generator("train", 1, index)
-    if index >= SOLID_SLICES:
-        return perforated_scan(rng)
-    if index >= BRIGHT_SLICES:
-        return dim_scan(rng)
-    widths = [256, 320, 384, 512] if index < WIDE_SLICES else [128, 160, 192, 224]
-    family, columns = draw(rng, SLICES), int(rng.choice(widths))
+    name = next(name for name, stop in SLICE_SETS.items() if index < stop)
+    if name in ("dim", "perforated"):
+        return dim_scan(rng) if name == "dim" else perforated_scan(rng)
+    family = Specimens(odds=(1, 0, 0, 0)) if name == "cracked" else draw(rng, SLICES)
+    columns = int(rng.choice([128, 160, 192, 224] if name == "narrow" else [256, 320, 384, 512]))
     views = int(columns * rng.choice([0.2, 0.35, 0.5, 0.75, 1, 1]))
     geometry = ParallelBeam.evenly(views, columns, start=rng.uniform(0, 180))
     if isinstance(family, Specimens):
@@ -153,13 +154,13 @@ def main():
     from sinospect.detection.search import SCORER
 
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--slices", type=int, default=SOLID_SLICES + 360)
+    parser.add_argument("--slices", type=int, default=max(SLICE_SETS.values()))
     parser.add_argument("--volumes", type=int, default=SMALL_VOLUMES + 32)
     arguments, tables = parser.parse_args(), []
     for count, make in (
         (arguments.slices, lambda index: stack_tables(slice_scan(index), index)),
         (arguments.volumes, lambda index: volume_tables(volume_scan(index), index)),
-        (arguments.volumes // 2, lambda index: [plate_table(WIDE_SLICES + index)]),
+        (arguments.volumes // 2, lambda index: [plate_table(SLICE_SETS["wide"] + index)]),
     ):
         for some in tqdm(thread_map(make, range(count)), total=count):
             tables += some

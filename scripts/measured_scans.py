@@ -19,8 +19,8 @@ from sinospect.report.study import markdown_table
 from sinospect.scans.source import Source
 from sinospect.simulation.solids import Solid, project_solids
 
-BUBBLE_PX = 2.5
-"""The acrylic holds a few real bubbles under this radius, which the organisers' masks leave out."""
+SPECK_PX = 2.5
+"""The slices show bubbles and dense grains under this radius, which the masks of holes lack."""
 
 
 def acrylic_of(scan):
@@ -54,7 +54,7 @@ def unmatched(truth, found):
 def helsinki(folder, pores=0, seed=20_273):
     """Return the true defects, each pair's distance, and the calls that match neither.
 
-    `pores` of 1.2 to 2.5 px are planted in each disc. Its own bubbles then count for nothing.
+    `pores` of 1.2 to 2.5 px are planted in each disc. Its own specks then count for nothing.
     """
     rng, true, errors, others = np.random.default_rng(seed), 0, [], []
     for path in sorted(folder.glob("*_full.mat")):
@@ -62,23 +62,23 @@ def helsinki(folder, pores=0, seed=20_273):
         truth, result = holes(acrylic), sinospect.detect(recording.data, **recording.options)
         found = result.defects
         if pores:
-            bubbles = [each for each in unmatched(truth, found) if is_bubble(each)]
+            specks = [each for each in unmatched(truth, found) if is_speck(each)]
             spots, planted = np.argwhere(ndimage.distance_transform_edt(acrylic) > 6), []
             while len(planted) < pores:
                 row, column = rng.choice(spots) + rng.uniform(-0.5, 0.5, 2)
                 pore = disc(column - 255.5, 255.5 - row, rng.uniform(1.2, 2.5))
-                planted += [pore] * all(distance(pore, each) > 10 for each in planted + bubbles)
+                planted += [pore] * all(distance(pore, each) > 10 for each in planted + specks)
             level = np.median(result.slices[0][result.findings.part[0]])
             lack = ndimage.gaussian_filter1d(chords(planted, result.prepared.geometry), 0.7)
             found = sinospect.detect(recording.data - level * lack, **recording.options).defects
-            truth, found = truth + planted, unmatched(bubbles, found)
+            truth, found = truth + planted, unmatched(specks, found)
         errors += [distance(truth[i], found[j]) for i, j in match(truth, found)]
         true, others = true + len(truth), others + unmatched(truth, found)
     return true, errors, others
 
 
-def is_bubble(defect):
-    return defect.kind == "void" and defect.radius_px < BUBBLE_PX
+def is_speck(defect):
+    return defect.radius_px < SPECK_PX
 
 
 def tooth(path, trials, seed=20_270):
@@ -123,8 +123,8 @@ def main():
     parser.add_argument("folder", type=Path, metavar="DIR")
     scans = parser.parse_args().folder / "sinograms"
     true, errors, others = helsinki(scans / "htc2022")
-    bubbles = sum(map(is_bubble, others))
-    rows = [row("Helsinki discs", true, errors, f"{bubbles} bubbles, {len(others) - bubbles} more")]
+    specks = sum(map(is_speck, others))
+    rows = [row("Helsinki discs", true, errors, f"{specks} specks, {len(others) - specks} more")]
     true, errors, others = helsinki(scans / "htc2022", pores=12)
     rows.append(row("The same with planted pores", true, errors, str(len(others))))
     errors, changes = tooth(scans / "tooth" / "tooth.h5", trials=100)

@@ -12,7 +12,7 @@ SCRIPT = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "measured_sc
 def test_the_helsinki_discs(measured):
     true, errors, others = SCRIPT["helsinki"](measured / "sinograms/htc2022")
     assert true == len(errors) == 46
-    false_calls = [each for each in others if not SCRIPT["is_bubble"](each)]
+    false_calls = [each for each in others if not SCRIPT["is_speck"](each)]
     assert len(errors) / (len(errors) + len(false_calls)) >= 0.95
     assert len(others) < 30
     assert max(errors) <= 1.5

@@ -84,12 +84,23 @@ class _Drawing:
             self.add([self.circle(self.spot(), log_uniform(self.rng, 1.2, 6))], factor)
 
 
+def _along(rng: Rng, border: np.ndarray) -> np.ndarray:
+    """Return the outline of a crack that follows a stretch of a border, and strays across it."""
+    path = np.roll(border, rng.integers(len(border)))[: int(len(border) * rng.uniform(0.15, 0.4))]
+    across = 1j * np.exp(1j * np.angle(np.gradient(path)))
+    path = path + across * np.linspace(*rng.normal(0, 5, 2), len(path))
+    side = across * (log_uniform(rng, 0.8, 3) + 1 / _FINER) / 2
+    return np.concatenate([path - side, (path + side)[::-1]])
+
+
 def _cracked(drawing: _Drawing) -> None:
     rng = drawing.rng
     drawing.host("layers", "halves", "shell", "irregular", "notched", "round", "angular")
     for _ in range(rng.integers(3)):
         rim = blob(rng, drawing.radius * rng.uniform(0.15, 0.5), rng.uniform(0.2, 0.8))
-        drawing.add([drawing.spot() / 2 + rim], rng.choice([0, 0.5, 0.7, 1.6]))
+        rim, factor = drawing.spot() / 2 + rim, rng.choice([0, 0.5, 0.7, 1.6])
+        if drawing.add([rim], factor) and factor and rng.random() < 0.7:
+            drawing.add([_along(rng, rim)], 0, None)
     for _ in range(rng.integers(1, 5)):
         length, width = drawing.radius * rng.uniform(0.2, 1.6), log_uniform(rng, 0.7, 6)
         drawing.add(drawing.crack(drawing.spot(), rng.uniform(0, 7), length, width), 0, None)
@@ -147,10 +158,12 @@ class Specimens(Foundry):
 
     HOSTS: ClassVar[tuple[str, ...]] = ()
 
+    odds: tuple[float, ...] = (0.3, 0.25, 0.35, 0.1)
+
     def __call__(self, rng: Rng, geometry: ParallelBeam) -> tuple[Floats, Ints]:
         """Return the sinogram, and each defect's number in the slice: negative for a void."""
         drawing = _Drawing(rng, geometry.columns)
-        draw = rng.choice(4, p=[0.3, 0.25, 0.35, 0.1])
+        draw = rng.choice(4, p=self.odds)
         (_cracked, _dendritic, _bundled, _cellular)[draw](drawing)
         size = (geometry.columns,) * 2
         image = cv2.resize(drawing.levels, size, interpolation=cv2.INTER_AREA)
