@@ -1,6 +1,6 @@
 """Fit the search's scorer on simulated scans, and store it in the packaged model.
 
-python scripts/fit_search_scorer.py takes about a quarter of an hour on two cores.
+python scripts/fit_search_scorer.py takes about 20 minutes on two cores.
 """
 
 import argparse

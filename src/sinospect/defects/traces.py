@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
-import cv2
 import numpy as np
 
 from sinospect.arrays import Floats, Mask
@@ -52,14 +51,6 @@ class Trace:
         slant = rays @ normals.T
         room = np.maximum(np.where(slant > 0, above, below), 0.5) / np.maximum(abs(slant), 1e-3)
         return centre + rays * room.min(axis=1)[:, None]
-
-    def holds(self, points: Floats) -> bool:
-        """Say whether most of the points (n, 2) lie within the outline, or within 2 px of it."""
-        if self.outline is None or (points.min(axis=0) > self.outline.max(axis=0)).any():
-            return False
-        polygon, some = self.outline.astype(np.float32), points[:: max(1, len(points) // 8)]
-        depths = [cv2.pointPolygonTest(polygon, point, True) for point in some.tolist()]
-        return sum(depth > -2 for depth in depths) > len(depths) / 2
 
     def mask(self, columns: int) -> Mask:
         """(views, columns): the rays whose centre line crosses the defect."""
