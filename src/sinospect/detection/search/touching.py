@@ -2,11 +2,12 @@
 
 from itertools import pairwise
 
+import cv2
 import numpy as np
-from scipy import ndimage
 
 from sinospect.arrays import Ints, Mask
 from sinospect.detection.search.groups import Groups
+from sinospect.volumes.distance import distance_to_off
 
 _MOST_VOXELS = 2**21
 _LEAST_RADIUS = 2.2
@@ -34,9 +35,10 @@ def _balls(points: Ints, slices: int) -> Ints | None:
     low[0], high[0] = max(low[0], 0), min(high[0], slices)
     if np.prod(high - low) > _MOST_VOXELS:
         return None
-    points, mask = points - low[:, None], np.zeros(high - low, bool)
-    mask[*points] = True
-    depths = ndimage.distance_transform_edt(ndimage.median_filter(mask, (1, 3, 3)))[*points]
+    points, mask = points - low[:, None], np.zeros(high - low, np.uint8)
+    mask[*points] = 1
+    depths = distance_to_off(np.stack([cv2.medianBlur(each, 3) for each in mask]) > 0)[*points]
+    points = points.astype(np.float32)
     centres, radii = np.empty((3, 0)), np.empty(0)
     beyond, balls = np.full(len(depths), np.inf), np.zeros(len(depths), int)
     while (free := beyond > 1).mean() > 0.02:
