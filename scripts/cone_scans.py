@@ -76,10 +76,14 @@ def simulated_row(name, seed, folder):
     )
 
 
-def printed_cylinder(folder):
+def inspect_cylinder(folder):
     distances = {"pixel_size": 0.3703, "source_axis": 308.7, "source_detector": 457.7}
     recording = Source(angles="0:-360", horizontal_axis=True, **distances).open(folder)
-    result = sinospect.detect(recording.data, **recording.options)
+    return sinospect.detect(recording.data, **recording.options)
+
+
+def printed_cylinder(folder):
+    result = inspect_cylinder(folder)
     px_mm, defects = result.settings["px_mm"], result.defects
     away = np.array([np.hypot(each.x_px, each.y_px) for each in defects])
     beads = sum(
