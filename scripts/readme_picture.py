@@ -1,4 +1,4 @@
-"""Draw the README's picture: python scripts/readme_picture.py DIR, with DIR as in development.md."""
+"""Draw the README's picture, from the measured data that docs/development.md describes."""
 
 import argparse
 from pathlib import Path
@@ -42,7 +42,7 @@ def main():
     draw(axes[0], found, 0, "A simulated casting")
 
     bead = max(cylinder.defects, key=lambda each: each.contrast)
-    draw(axes[1], cylinder, round(bead.z_px), "A measured cone-beam scan of a printed cylinder")
+    draw(axes[1], cylinder, round(bead.z_px), "A bead in a measured cone-beam scan")
 
     production = Production(views=6)
     good = production.good(rng)
@@ -52,7 +52,7 @@ def main():
     )
     results = [reference.inspect(part.integrals, part.angles) for part in parts]
     most = max(results, key=lambda each: len(each.defects))
-    draw(axes[2], most, 0, "A simulated plate from 6 views, drawn on its reference")
+    draw(axes[2], most, 0, "Pores from 6 views, on the reference part")
     figure.savefig(Path(__file__).parents[1] / "docs/images/defects.jpg", dpi=100)
 
 

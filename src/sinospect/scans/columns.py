@@ -165,10 +165,10 @@ def _unsteady_runs(
             inside = size[hit, left + 1 : right].max(initial=0)
             if size[near][:, beside].max(initial=0) > 0.33 * height or inside > 2 * height:
                 continue
-            if center is None or not _is_concentric(size, left, right, center):
+            if center is None or not _is_concentric(size, int(left), right, center):
                 # A fault in most views is in the others too, hidden by the part's edges.
                 hit = (np.convolve(near, np.ones(3), "same") > 0) | (hit.mean() > 0.5)
-                runs.append((left + 1, right + 1, hit))
+                runs.append((int(left) + 1, right + 1, hit))
             break
     return runs
 

@@ -126,7 +126,7 @@ class Projections:
         if self.options.flats is None:
             return None
         count, stated, dark = self.shape[0], self.options.flat_views, self._fields[1]
-        views = np.float32([self._data[view] for view in (0, count // 2, count - 1)])
+        views = np.array([self._data[view] for view in (0, count // 2, count - 1)], np.float32)
         views -= 0 if dark is None else dark
         groups = flats_in_time(self.options.flats, stated, self._frame, self._adjusted, views)
         if groups is None:

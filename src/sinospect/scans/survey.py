@@ -151,7 +151,7 @@ def survey(projections: Projections, values: Values) -> Survey:
     """Read a few views, one at a time."""
     rows, parts, usable, shares = projections.used, [], [], []
     for view in some_views(projections.shape[0]):
-        frame = projections.views([view], slice(rows.start, rows.stop))[0]
+        frame = projections.views(range(view, view + 1), slice(rows.start, rows.stop))[0]
         shares.append(_exposure(frame, values))
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             lines = frame.astype(np.float32)

@@ -88,7 +88,7 @@ def _along(rng: Rng, border: np.ndarray) -> np.ndarray:
     """Return the outline of a crack that follows a stretch of a border, and strays across it."""
     path = np.roll(border, rng.integers(len(border)))[: int(len(border) * rng.uniform(0.15, 0.4))]
     across = 1j * np.exp(1j * np.angle(np.gradient(path)))
-    path = path + across * np.linspace(*rng.normal(0, 5, 2), len(path))
+    path = path + across * np.linspace(rng.normal(0, 5), rng.normal(0, 5), len(path))
     side = across * (log_uniform(rng, 0.8, 3) + 1 / _FINER) / 2
     return np.concatenate([path - side, (path + side)[::-1]])
 

@@ -226,7 +226,7 @@ def _root(roots: Ints, run: int) -> int:
     while roots[root] != root:
         roots[root] = roots[roots[root]]
         root = np.intp(roots[root])
-    return root
+    return int(root)
 
 
 @njit(nogil=True, cache=True)

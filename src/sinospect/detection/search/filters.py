@@ -66,7 +66,7 @@ def widened(mask: Mask, element: np.ndarray) -> Mask:
     """Dilate a mask by `element` in each slice, and as far across the slices."""
     wide, reach = np.empty(mask.shape, np.uint8), len(element) // 2
     for z, out in enumerate(wide):
-        image = mask[max(z - reach, 0) : z + reach + 1].any(axis=0)
+        image = np.asarray(mask[max(z - reach, 0) : z + reach + 1].any(axis=0))
         cv2.dilate(image.view(np.uint8), element, out)
     return wide.view(bool)
 
