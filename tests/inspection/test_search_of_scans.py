@@ -138,3 +138,13 @@ def test_a_complete_scan_needs_no_torch():
         "sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+
+
+def test_a_thin_plate_in_a_tall_scan_is_searched():
+    angles = scenes.degrees(128)
+    plate = scenes.integrals([(0, 0, 55, 1.0), (20, -10, 6, 1.5)], angles, 128)
+    integrals = np.pad(plate[:, None].repeat(5, axis=1), ((0, 0), (12, 12), (0, 0)))
+    found = detect(scenes.counts(integrals), angles)
+    (pin,) = found.defects
+    assert (pin.kind, round(pin.x_px), round(pin.y_px)) == ("inclusion", 20, -10)
+    assert found.detectable_diameter_px < 5

@@ -83,7 +83,26 @@ class Ledger:
 
     def all_regions(self, grey: Floats, air: Mask) -> list[Region]:
         touching = np.concatenate([np.zeros((2, 0), int), *self._touching], axis=1)
-        return whole_cracks(self.regions, self._cracks, touching, grey, air) + self.doubtful
+        regions = whole_cracks(self.regions, self._cracks, touching, grey, air) + self.doubtful
+        return without_cupped_cores(regions)
+
+
+def without_cupped_cores(regions: list[Region]) -> list[Region]:
+    """Drop each void that is centred in an inclusion and keeps most of its density.
+
+    A beam that hardens or starves in a dense thing leaves its middle darker than its rim.
+    """
+    contrasts = np.array([each.contrast for each in regions])
+    if not (contrasts > 0).any():
+        return regions
+    shapes = np.array([each.mask.shape for each in regions])
+    centres = np.array([each.corner for each in regions]) + shapes / 2
+    cores = np.zeros(len(regions), bool)
+    for k in np.flatnonzero((contrasts > 0) & (shapes[:, 1:].min(axis=1) > _WIDEST_FILLED_PX)):
+        centred = (abs(centres - centres[k]) <= 0.5 + shapes[k] / 10).all(axis=1)
+        centred &= (shapes <= shapes[k]).all(axis=1)
+        cores |= centred & (contrasts < 0) & (contrasts > -0.4 * contrasts[k])
+    return [each for each, core in zip(regions, cores, strict=True) if not core]
 
 
 def repeats(groups: Groups, sizes: Floats, others: Floats) -> Mask:
