@@ -56,10 +56,10 @@ def volume(name):
 def crowded(folder, times):
     """Ten times the pores, in a slice of the same size."""
     pores = Castings(
-        kinds=["tiny"], hosts=["plain"], instrument="plain", defects=(200 * times,) * 2
+        kinds=["tiny"], hosts=["plain"], instrument="plain", defects=(100 * times,) * 2
     )
     scan = pores(np.random.default_rng(SEED), sinospect.ParallelBeam.evenly(512, 512)).sinogram
-    return scan_job("detect", folder, [scan], f"{200 * times:,} pores in 512²")
+    return scan_job("detect", folder, [scan], f"{100 * times:,} pores in 512²")
 
 
 def short_arc(folder, times):

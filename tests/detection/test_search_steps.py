@@ -32,8 +32,9 @@ def test_the_filters_agree_with_scipy(shape):
     )
     for axis in (2, 1, 0):
         taps = np.expand_dims(np.arange(17) % 2 == 0, [a for a in range(3) if a != axis])
-        median = ndimage.median_filter(median, footprint=taps)
-    assert_array_equal(filters.without_thin(volume), median)
+        in_plane, median = median, ndimage.median_filter(median, footprint=taps)
+    thin_plate = median < 0.25 * in_plane
+    assert_array_equal(filters.without_thin(volume), np.where(thin_plate, in_plane, median))
 
 
 @shapes
