@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import socket
 import time
 from pathlib import Path
@@ -50,7 +51,11 @@ def assert_same_files(cli, client, *line, status=0):
     """The workers run in another folder, so they cannot have read the relative paths."""
     assert cli(*line, "-o", "here").status == status
     assert cli(*line, "-o", "there", "--scheduler", client.scheduler.address).status == status
-    here, there = ({p.name: p.read_bytes() for p in Path(f).iterdir()} for f in ("here", "there"))
+    date = re.compile(rb"\d{4}-\d\d-\d\d \d\d:\d\d")  # the minute may have changed
+    here, there = (
+        {p.name: date.sub(b"", p.read_bytes()) for p in Path(f).iterdir()}
+        for f in ("here", "there")
+    )
     assert here.keys() == there.keys()
     assert [name for name in here if here[name] != there[name]] == []
 

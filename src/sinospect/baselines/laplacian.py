@@ -21,7 +21,7 @@ from sinospect.tomography.outlines import disc, enclosed
 
 _RADII_PX = 1.2 * np.sqrt(2) ** np.arange(14)
 _THRESHOLDS = (4.5, 5.5, 7, 9, 12, 16, 22, 30, 45)
-_DISC_RESPONSE = 2 / np.e
+_DISC_RESPONSE = 2 * np.exp(-1)
 """What the scale-normalised Laplacian gives for a disc of contrast 1, at the disc's own scale."""
 
 
