@@ -9,7 +9,6 @@ from typing import Any
 
 import cv2
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from sinospect.arrays import Floats, Mask
 from sinospect.classical.distortion.calibration import Calibration, check_shape
@@ -19,6 +18,7 @@ from sinospect.classical.distortion.splines import spline
 from sinospect.classical.distortion.warps import Model, Polynomial, monomials
 from sinospect.classical.grey import as_image, to_grey
 from sinospect.errors import InputError
+from sinospect.parallel.blas import one_blas_thread
 
 METHODS = ("auto", "polynomial", "svr", "spline")
 _FEWEST_TO_COMPARE = 50  # with fewer dots, chance decides which model has the least held-out error
@@ -126,7 +126,7 @@ def calibrate(
     if method not in METHODS:
         raise InputError(f"the method {method!r} is not known; use {', '.join(METHODS)}")
     # On matrices this small, NumPy's and SciPy's pools of threads only spin against each other.
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         return _calibrated(grid, method, shape)
 
 

@@ -8,12 +8,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 from scipy.interpolate import make_interp_spline
-from threadpoolctl import threadpool_limits
 
 from sinospect.arrays import Floats, check_size
 from sinospect.errors import InputError, naming
 from sinospect.io.files import MOST_TEXT_BYTES, check_bytes, reading
 from sinospect.io.results import write_whole
+from sinospect.parallel.blas import one_blas_thread
 
 FORMAT, VERSION = "sinospect-calibration", 1
 LONGEST_SIDE = 32_766  # OpenCV's limit for remapping
@@ -55,7 +55,7 @@ class Calibration:
     @cached_property
     def _map(self) -> tuple[Floats, Floats]:
         rows, columns = (np.arange(size, dtype=np.float32) for size in self.shape)
-        with threadpool_limits(1, "blas"):  # idle, its threads would spin through the remapping
+        with one_blas_thread():
             down, across = (each.astype(np.float32) for each in self._weights(rows, columns))
             x, y = (down @ (shift @ across.T) for shift in self.shifts.astype(np.float32))
         return np.add(x, columns, out=x), np.add(y, rows[:, None], out=y)
