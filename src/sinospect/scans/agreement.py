@@ -9,6 +9,7 @@ a round, centred part is judged by the traces of its defects, and stripes count 
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -63,14 +64,15 @@ def misfit(sinogram: Floats, geometry: ParallelBeam) -> Misfit:
     turned = (geometry.angles_rad - geometry.angles_rad.min()) % (2 * np.pi + 1e-6)
     order = np.argsort(turned, kind="stable")
     angles, groups = geometry.angles_rad[order], min(geometry.views, _MOST_GROUPS)
-    views = sinogram[order] / np.float32(np.ptp(sinogram[::8]) or 1)
+    views = sinogram[order]
+    views /= np.ptp(sinogram[::8]) or 1
     count = max(9, min(_MOST_MOMENTS, int(0.6 * min(geometry.directions, groups))))
-    blocks, harmonics = block_means(views, groups), _Harmonics(angles, groups, count)
+    blocks, harmonics = block_means(views, groups), _harmonics(angles.tobytes(), groups, count)
     functions = _functions(blocks, geometry.center, count)
 
     # Beam hardening and scatter are undone as far as a rising polynomial can.
     squares = views * views
-    powers = [each @ functions for each in (views, squares, squares * squares)]
+    powers = [views @ functions, squares @ functions, np.square(squares, out=squares) @ functions]
     rests = [harmonics.rest(block_means(each, groups)).ravel() for each in powers]
     amounts = _best_amounts(np.stack(rests))
     linear = powers[0] + amounts[0] * powers[1] + amounts[1] * powers[2]
@@ -80,7 +82,8 @@ def misfit(sinogram: Floats, geometry: ParallelBeam) -> Misfit:
 
     # The beam may flicker and the source may wander. A shift of the views is measured apart.
     across = np.linspace(-1, 1, len(functions), dtype=np.float32)
-    slopes = np.gradient(blocks + amounts[0] * blocks**2 + amounts[1] * blocks**4, axis=1)
+    squared = blocks * blocks
+    slopes = np.gradient(blocks + squared * (amounts[0] + amounts[1] * squared), axis=1)
     slopes = slopes.astype(np.float32)
     # A sharp edge that keeps near its column, as a tube's bore does, is sampled unevenly.
     still = slopes.mean(axis=0) * across**2
@@ -90,7 +93,7 @@ def misfit(sinogram: Floats, geometry: ParallelBeam) -> Misfit:
         blocks,
         slopes,
         slopes * across,
-        blocks**3,
+        squared * blocks,
         still,
         still * across,
     ]
@@ -192,6 +195,12 @@ def _noise_share(moments: Floats, views: Floats, functions: Floats) -> Floats:
     pixels = np.sort(np.abs(np.diff(sums, 2)), axis=0)[len(sums) // 4] / (0.32 * np.sqrt(48))
     white = np.sqrt(pixels.repeat(4) ** 2 @ functions[4 : 4 * width - 4] ** 2)
     return np.minimum(1, 2.2 * white / (_roughness(moments) + 1e-30))
+
+
+@lru_cache(4)
+def _harmonics(angles: bytes, groups: int, count: int) -> "_Harmonics":
+    """The rows of a scan, and the scans of a batch, share their angles."""
+    return _Harmonics(np.frombuffer(angles), groups, count)
 
 
 class _Harmonics:

@@ -201,16 +201,17 @@ def _exposure(lines: np.ndarray, values: Values) -> tuple[float, float]:
     """Return the shares of short runs of pixels that are starved, and that are saturated."""
     lines = lines[:: max(1, len(lines) // 48), : lines.shape[1] // _RUN * _RUN].astype(np.float32)
     runs = np.where(np.isfinite(lines), lines, np.nan).reshape(len(lines), -1, _RUN)
-    known = np.isfinite(runs).all(axis=2)
+    ranked = np.sort(runs)
+    known = np.isfinite(ranked[..., -1])
     if not known.any():
         return 0.0, 0.0
-    ranked = np.sort(runs)
-    level = ranked[..., 3:5].mean(axis=2)
-    noise = np.sort(np.abs(np.diff(runs, 2)))[..., 2:4].mean(axis=2) / 1.65
+    level, bends = (ranked[..., 3] + ranked[..., 4]) / 2, np.diff(runs.T.copy(), 2, axis=0)
+    sizes = np.sort(np.abs(bends).T.copy())
+    noise = (sizes[..., 2] + sizes[..., 3]) / 2 / 1.65
     top = ranked[..., 1][known].max()
     clipped = known & (ranked[..., 1] == top) & (ranked[..., -1] == top)
     # Without noise, air and a flat top are even as well. Noise flips the sign of the bend.
-    flips = (np.diff(np.sign(np.diff(runs, 2))) != 0).mean(axis=2)
+    flips = (np.diff(np.sign(bends), axis=0) != 0).mean(axis=0).T
     rest = known & ~clipped & (ranked[..., 0] < ranked[..., -1])
     bright = rest & (level >= np.quantile(level[rest], 0.7)) if rest.any() else rest
     step = np.diff(np.unique(ranked[known][:512])).min(initial=np.inf)

@@ -14,7 +14,7 @@ from sinospect.tomography.fourier import backproject_field
 from sinospect.tomography.geometry import Grid, ParallelBeam
 from sinospect.tomography.lanes import RUN, add_run
 
-_FEWEST_FOR_FOURIER = 128
+_FEWEST_FOR_FOURIER, _VALUES_IN_CACHE = 128, 2**16
 
 
 @lru_cache(maxsize=32)
@@ -35,16 +35,20 @@ def ramp_filter(sinogram: Floats, blur: float = 0.0) -> Floats:
     """
     columns = sinogram.shape[-1]
     length = fft.next_fast_len(2 * columns, real=True)
-    padded = np.empty((*sinogram.shape[:-1], length), dtype=np.float32)
-    middle = (columns + length) // 2
-    padded[..., :columns] = sinogram
-    padded[..., columns:middle] = sinogram[..., -1:]
-    padded[..., middle:] = sinogram[..., :1]
+    middle, lines = (columns + length) // 2, sinogram.reshape(-1, columns)
     # OpenCV's transform is twice as fast as SciPy's. It packs real and imaginary parts in turn.
-    spectrum = cv2.dft(padded.reshape(-1, length), flags=cv2.DFT_ROWS)
-    spectrum *= _ramp_response(length, blur).repeat(2)[1 : length + 1]
+    response = _ramp_response(length, blur).repeat(2)[1 : length + 1]
     inverse = cv2.DFT_ROWS | cv2.DFT_INVERSE | cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE
-    return cv2.dft(spectrum, flags=inverse).reshape(padded.shape)[..., :columns]
+    filtered, step = np.empty(lines.shape, np.float32), 1 + _VALUES_IN_CACHE // length
+    for start in range(0, len(lines), step):
+        some = lines[start : start + step]
+        padded = np.empty((len(some), length), np.float32)
+        padded[:, :columns], padded[:, columns:middle] = some, some[:, -1:]
+        padded[:, middle:] = some[:, :1]
+        spectrum = cv2.dft(padded, flags=cv2.DFT_ROWS)
+        spectrum *= response
+        filtered[start : start + step] = cv2.dft(spectrum, padded, inverse)[:, :columns]
+    return filtered.reshape(sinogram.shape)
 
 
 class Backprojector:

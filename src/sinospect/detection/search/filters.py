@@ -44,15 +44,37 @@ def _blend(slices: Floats, chosen: Ints, weights: Floats, out: Floats) -> None:
 
 def halved(volume: np.ndarray) -> np.ndarray:
     """Bin by two: the mean of values, or whether any voxel of a mask is set."""
-    is_mask, (slices, rows, columns) = volume.dtype == bool, volume.shape
     out = np.empty([-(-size // 2) for size in volume.shape], volume.dtype)
-    for z in range(0, slices, 2):
-        pair = volume[z], volume[min(z + 1, slices - 1)]
-        image = (pair[0] | pair[1]) * np.uint8(4) if is_mask else (pair[0] + pair[1]) / 2
-        if rows % 2 or columns % 2:
-            image = cv2.copyMakeBorder(image, 0, rows % 2, 0, columns % 2, cv2.BORDER_REPLICATE)
-        out[z // 2] = cv2.resize(image, out.shape[:0:-1], interpolation=cv2.INTER_AREA)
+    if volume.dtype == bool:
+        _halve(volume.view(np.uint8), out.view(np.uint8), np.uint8(1))
+        return out.view(np.uint8) > 0
+    _halve(volume, out, np.float32(1 / 8))
     return out
+
+
+@njit(nogil=True, cache=True, fastmath=True)
+def _halve(volume: Floats, out: Floats, weight: float) -> None:
+    """An odd last slice, row or column stands for two."""
+    slices, rows, columns = volume.shape
+    sums = np.empty(columns + 1, volume.dtype)
+    for k in range(len(out)):
+        one, other = volume[2 * k], volume[min(2 * k + 1, slices - 1)]
+        for j in range(out.shape[1]):
+            upper, lower = 2 * j, min(2 * j + 1, rows - 1)
+            a, b, c, d, line = one[upper], other[upper], one[lower], other[lower], out[k, j]
+            for x in range(columns):
+                sums[x] = (a[x] + b[x]) + (c[x] + d[x])
+            sums[columns] = sums[columns - 1]
+            for i in range(len(line)):
+                line[i] = weight * (sums[2 * i] + sums[2 * i + 1])
+
+
+def enlarged(volume: Floats, factor: int, most: tuple[int, ...]) -> Floats:
+    """Undo a binning by linear interpolation, and cut the result down to the shape `most`."""
+    slices, rows, columns = (factor * size for size in volume.shape)
+    deep = cv2.resize(volume.reshape(len(volume), -1), (volume[0].size, slices))[: most[0]]
+    images = [cv2.resize(each.reshape(volume.shape[1:]), (columns, rows)) for each in deep]
+    return np.stack([each[: most[1], : most[2]] for each in images])
 
 
 def binned(halvings: list[np.ndarray], binning: int) -> np.ndarray:
@@ -87,8 +109,9 @@ def without_thin(volume: Floats) -> Floats:
     if slices <= reach:
         return flat
     medians, through = np.empty_like(volume), _mirrored(slices, reach, _STRIDE) * image.size
-    _median_of_nine(flat.ravel(), through, medians.reshape(slices, -1))
-    np.copyto(medians, flat, where=medians < 0.25 * flat)  # a thin plate in air stays
+    for starts, own, out in zip(through, flat, medians, strict=True):
+        _median_of_nine(flat.ravel(), starts[None], out.reshape(1, -1))
+        np.copyto(out, own, where=out < 0.25 * own)  # a thin plate in air stays
     return medians
 
 
@@ -177,18 +200,20 @@ def _scatter(
     volume: Floats, valid: Mask, used: tuple[int, int], cell: int, offsets: Ints, scatter: Floats
 ) -> None:
     (first, stop), (_, rows, columns) = used, volume.shape
-    sizes = np.empty(len(offsets), np.float32)
+    values, usable, reach = volume.ravel(), valid.ravel(), np.abs(offsets).max()
+    sizes, steps = np.empty(len(offsets), np.float32), np.empty(len(offsets), np.intp)
     for k, j, i in np.ndindex(scatter.shape):
-        count = 0
-        for n in range(len(offsets)):
+        for n in range(0 if j or i else len(offsets)):
             z = k * cell + cell // 2 + offsets[n, 0]
-            y = j * cell + cell // 2 + offsets[n, 1]
-            x = i * cell + cell // 2 + offsets[n, 2]
-            if not first <= z < stop:
-                z = first + (0 if stop == first + 1 else abs(z) % (stop - first))
-            if 0 <= y < rows and 0 <= x < columns and valid[z, y, x]:
-                sizes[count] = abs(volume[z, y, x])
-                count += 1
+            z = z if first <= z < stop else first + abs(z) % (stop - first)
+            steps[n] = (z * rows + offsets[n, 1]) * columns + offsets[n, 2]
+        y, x, count = j * cell + cell // 2, i * cell + cell // 2, 0
+        inner = reach <= y < rows - reach and reach <= x < columns - reach
+        for n in range(len(offsets)):
+            if inner or (0 <= y + offsets[n, 1] < rows and 0 <= x + offsets[n, 2] < columns):
+                voxel = np.uintp(steps[n] + y * columns + x)
+                sizes[np.uintp(count)] = abs(values[voxel])
+                count += usable[voxel]
         if count >= len(offsets) // 8:
             deviation = np.float32(1e30)
             for _ in range(8):  # the mean of sizes clipped at 1.5 deviations is 0.739 of one

@@ -26,7 +26,9 @@ class Groups:
 
     @classmethod
     def of_sizes(cls, voxels: Ints, sizes: Ints, shape: tuple[int, ...]) -> Self:
-        return cls(voxels, np.concatenate([[0], np.cumsum(sizes)]).astype(np.intp), shape)
+        starts = np.zeros(len(sizes) + 1, np.intp)
+        starts[1:] = sizes.cumsum()
+        return cls(voxels, starts, shape)
 
     @classmethod
     def of_many(cls, several: Sequence[Self], shape: tuple[int, ...]) -> Self:
@@ -46,8 +48,7 @@ class Groups:
         """Return a voxel of the unbinned array of `shape` from the middle of each of `voxels`."""
         if binning == 1:
             return self.voxels
-        points = np.array(np.unravel_index(self.voxels, self.shape)) * binning + binning // 2
-        return np.ravel_multi_index(tuple(points), shape, mode="clip")
+        return _enlarged(self.voxels, self.shape, binning, shape)
 
     def kept(self, entries: Mask) -> Self:
         """Return the same groups with only some of their voxels."""
@@ -87,6 +88,17 @@ def clamped(z: int, y: int, x: int, shape: tuple[int, int, int]) -> int:
     """Return the flat index of the nearest voxel of the array."""
     z, y = min(max(z, 0), shape[0] - 1), min(max(y, 0), shape[1] - 1)
     return (z * shape[1] + y) * shape[2] + min(max(x, 0), shape[2] - 1)
+
+
+@njit(nogil=True, cache=True)
+def _enlarged(
+    voxels: Ints, shape: tuple[int, int, int], binning: int, full: tuple[int, int, int]
+) -> Ints:
+    enlarged, half = np.empty_like(voxels), binning // 2
+    for k in range(len(voxels)):
+        z, y, x = place(voxels[k], shape)
+        enlarged[k] = clamped(z * binning + half, y * binning + half, x * binning + half, full)
+    return enlarged
 
 
 FACES = np.array([(0, 0, -1), (0, 0, 1), (0, -1, 0), (0, 1, 0), (-1, 0, 0), (1, 0, 0)])
@@ -156,25 +168,27 @@ def _find_peaks(
     heights: Floats,
 ) -> int:
     shape, values, count = volume.shape, volume.ravel(), 0
+    floors, high = np.empty(shape[2], np.float32), np.zeros(shape[2], np.bool_)
     for z in range(shape[0]):
         for y in range(shape[1]):
-            line, scatters = volume[z, y], scatter[z // cell, y // cell]
-            for i in range(len(scatters)):
-                floor = least * scatters[i]
-                for x in range(i * cell, min((i + 1) * cell, shape[2])):
-                    if abs(line[x]) > floor and valid[z, y, x] and count < len(voxels):
-                        extreme = True
-                        for k in range(len(FACES)):
-                            near = clamped(z + FACES[k, 0], y + FACES[k, 1], x + FACES[k, 2], shape)
-                            extreme &= (
-                                (line[x] >= values[near])
-                                if line[x] > 0
-                                else (line[x] <= values[near])
-                            )
-                        if extreme:
-                            voxels[count] = clamped(z, y, x, shape)
-                            heights[count] = line[x] / scatters[i]
-                            count += 1
+            line, usable, scatters = volume[z, y], valid[z, y], scatter[z // cell, y // cell]
+            for i in range(0 if y % cell else len(scatters)):
+                floors[i * cell : (i + 1) * cell] = least * scatters[i]
+            some = False
+            for x in range(shape[2]):
+                high[x] = (abs(line[x]) > floors[x]) & usable[x]
+                some |= high[x]
+            for x in range(shape[2] if some else 0):
+                if high[x] and count < len(voxels):
+                    sign = 1 if line[x] > 0 else -1
+                    for k in range(len(FACES)):
+                        near = clamped(z + FACES[k, 0], y + FACES[k, 1], x + FACES[k, 2], shape)
+                        if sign * line[x] < sign * values[near]:
+                            break
+                    else:
+                        voxels[count] = clamped(z, y, x, shape)
+                        heights[count] = line[x] / scatters[x // cell]
+                        count += 1
     return count
 
 

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
-from scipy import ndimage
 
 from sinospect.arrays import Floats, Ints, Mask
 from sinospect.defects.region import Region
 from sinospect.detection.search.cracks import whole_cracks
-from sinospect.detection.search.filters import binned
+from sinospect.detection.search.filters import binned, enlarged
 from sinospect.detection.search.groups import Groups
 from sinospect.detection.search.profiles import Candidates
 from sinospect.detection.search.sizing import Filling
@@ -72,8 +71,7 @@ class Ledger:
             for number, region in enumerate(regions, first):
                 numbers = self.numbers[region.box]
                 numbers[region.mask & (numbers == 0)] = number
-                rim = region.mask & ~ndimage.binary_erosion(region.mask, border_value=1)
-                self.known[region.box] |= ndimage.binary_dilation(rim)
+                self.known[region.box] |= _beside(region.mask & _beside(~region.mask))
             return
         self.numbers.put(found.groups.voxels, first + found.groups.owners)
         if len(self.regions) > 1 and found.features["thin"].any():
@@ -85,6 +83,16 @@ class Ledger:
         touching = np.concatenate([np.zeros((2, 0), int), *self._touching], axis=1)
         regions = whole_cracks(self.regions, self._cracks, touching, grey, air) + self.doubtful
         return without_cupped_cores(regions)
+
+
+def _beside(mask: Mask) -> Mask:
+    """Return a mask with the voxels that share a face with it."""
+    wide = mask.copy()
+    for axis in range(3):
+        source, target = mask.swapaxes(0, axis), wide.swapaxes(0, axis)
+        target[1:] |= source[:-1]
+        target[:-1] |= source[1:]
+    return wide
 
 
 def without_cupped_cores(regions: list[Region]) -> list[Region]:
@@ -145,8 +153,7 @@ def as_regions(
         mask.put(inside[start:stop], within[start:stop])
         corner = lows[:, k] * found.binning
         if found.binning > 1:
-            share = ndimage.zoom(share, found.binning, order=1, mode="nearest", grid_mode=True)
-            share = share[tuple(map(slice, shape - corner))]
+            share = enlarged(share, found.binning, tuple(shape - corner))
             mask = share >= min(0.5, share.max())
         yield Region(
             kind="inclusion" if found.signs[k] > 0 else "void",

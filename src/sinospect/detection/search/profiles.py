@@ -6,19 +6,15 @@ import numpy as np
 from numba import njit
 
 from sinospect.arrays import Floats, Ints, Mask
-from sinospect.detection.search.groups import FACES, Groups, clamped, is_deep, place
+from sinospect.detection.search import crossings
+from sinospect.detection.search.crossings import PERCENTILES, PROFILES, Crossings
+from sinospect.detection.search.groups import Groups, place
 
-_LINES = 32
-_DISTANCES = np.array([-3, -1.5, -0.5, 0.5, 1.5, 3, 5, 8])
-_CORE, _INSIDE, _RIM, _BESIDE, _OUTSIDE, _NEAR, _FAR, _FARTHEST = range(len(_DISTANCES))
-_PERCENTILES, _CONTACTS = np.array([5, 25, 50, 75, 95]), [_BESIDE, _NEAR, _FARTHEST]
+_SAMPLES = 64
+_CONTACTS = {"beside": crossings.BESIDE, "near": crossings.NEAR, "farthest": crossings.FARTHEST}
 _SQUASHED = [
-    *(
-        f"{row}{p}"
-        for row in ("near", "far", "farthest", "edge", "flank", "fall")
-        for p in _PERCENTILES
-    ),
-    *(f"{what}_{where}" for what in ("air", "known") for where in ("beside", "near", "farthest")),
+    *(f"{row}{percent}" for row in PROFILES for percent in PERCENTILES),
+    *(f"{what}_{where}" for what in ("air", "known") for where in _CONTACTS),
 ]
 
 
@@ -85,32 +81,25 @@ def describe(
     scene: Scene, groups: Groups, signs: Ints, reaches: Floats, **more: Floats
 ) -> Candidates:
     """Measure candidates. `reaches` stretches the lines across a blurred one's border."""
-    count = len(groups)
-    lines, cores = np.empty((count, len(_DISTANCES), _LINES), int), np.empty((count, _LINES), int)
-    chords, faces = np.empty((count, _LINES)), np.zeros((count, 2))
-    stamps, border = (
-        np.zeros(groups.shape, np.uint8),
-        np.empty(6 * groups.sizes.max(initial=0), int),
-    )
-    _cross(groups.voxels, groups.starts, reaches, stamps, border, lines, cores, chords, faces)
+    count, across = len(groups), Crossings.of(groups, reaches)
     # From here on a candidate is the brighter.
-    grey = scene.grey.take(lines) * signs[:, None, None].astype(np.float32)
-    within = scene.grey.take(cores) * signs[:, None]
-    in_air, known = scene.air.take(lines), scene.known.take(lines).mean(axis=2)
-    steps = grey[:, [_RIM, _INSIDE, _CORE]] - grey[:, [_BESIDE, _OUTSIDE, _NEAR]]
-    # Along the border: three greys outside it, then three steps across it.
-    table = np.concatenate([grey[:, _NEAR:], steps], axis=1)
-    ranked = _quantiles(table, ~in_air[:, [_NEAR, _FAR, _FARTHEST, _BESIDE, _OUTSIDE, _NEAR]])
-    inner, outer = grey[:, _CORE].mean(axis=1), ranked[:, 0, 2].copy()
-    half_widths = np.sort(chords)[:, _LINES // 2 - 1 : _LINES // 2 + 1].mean(axis=1) / 2
+    ranked = across.profiles(scene.grey, signs, scene.air)
+    within = scene.grey.take(across.cores) * signs[:, None]
+    inner = signs * scene.grey.take(across.lines[:, crossings.CORE]).mean(axis=1)
+    in_air, known, outer = (
+        across.shares(scene.air),
+        across.shares(scene.known),
+        ranked[:, 0, 2].copy(),
+    )
     contrast = np.maximum(inner - outer, 1e-4 * scene.level)
     ranked[:, :3] -= outer[:, None, None]
     ranked /= contrast[:, None, None]
-    contacts = np.hstack([in_air.mean(axis=2)[:, _CONTACTS], known[:, _CONTACTS]])
-    squashed = np.arcsinh(2 * np.hstack([ranked.reshape(count, -1), contacts])).T
-    middles = np.array(np.unravel_index(cores[:, _LINES // 2], groups.shape)) * scene.binning // 4
-    brightest, slopes = scene.surroundings[:, *middles]
-    rings = signs * _turned_contrasts(scene, lines[:, [_CORE, _NEAR]])
+    contacts = (each[:, list(_CONTACTS.values())] for each in (in_air, known))
+    squashed = np.arcsinh(2 * np.concatenate([ranked.reshape(count, -1), *contacts], axis=1)).T
+    middles = np.unravel_index(across.cores[:, across.cores.shape[1] // 2], groups.shape)
+    brightest, slopes = scene.surroundings[:, *(np.array(middles) * scene.binning // 4)]
+    rings = signs * across.turned_contrasts(scene.grey, scene.axis)
+    half_widths, faces = across.half_widths, across.faces
     features = {
         "sign": signs,
         "binning": np.full(count, np.log2(scene.binning)),
@@ -143,44 +132,17 @@ def describe(
         outer=signs * (outer + contrast * np.clip(ranked[:, 1, 2], -0.05, 0)),
         half_widths=half_widths,
         faces=faces,
-        explained=known[:, _RIM],
+        explained=known[:, crossings.RIM],
         features=features,
     )
 
 
-def _turned_contrasts(scene: Scene, lines: Ints) -> Floats:
-    """Return (2, n): the contrast of (n, 2, lines) when turned just clear of itself about the axis.
-
-    A ring has the same contrast there, and a defect has none.
-    """
-    z, y, x = np.unravel_index(lines, scene.grey.shape)
-    axis = complex(*scene.axis[::-1])
-    points = (x + 1j * y - axis).astype(np.complex64)
-    middles = points[:, 1].mean(axis=1)
-    spans = np.ptp(np.angle(points[:, 1] * middles.conj()[:, None]), axis=1)
-    turns = np.exp(1j * np.multiply.outer([-1, 1], np.minimum(spans, 1.2)))
-    turned = points * turns[..., None, None] + (axis + 0.5 + 0.5j)
-    places = z, turned.imag.astype(int), turned.real.astype(int)
-    greys = scene.grey.take(np.ravel_multi_index(places, scene.grey.shape, mode="clip"))
-    return np.sort(greys[:, :, 0] - greys[:, :, 1])[..., _LINES // 4 : -_LINES // 4].mean(axis=-1)
-
-
-def _quantiles(values: Floats, valid: Mask) -> Floats:
-    """Return the quantiles of the valid values along the last axis, or of all if few are valid."""
-    valid = valid | (valid.sum(axis=-1, keepdims=True) < 4)
-    ranks = np.rint((valid.sum(axis=-1, keepdims=True) - 1) * _PERCENTILES / 100).astype(int)
-    return np.take_along_axis(np.sort(np.where(valid, values, np.inf)), ranks, axis=-1)
-
-
 def _shape(groups: Groups, faces: Floats, scene: Scene) -> dict[str, Floats]:
     """The size and the proportions, and how closely a candidate follows a circle about the axis."""
-    picks = np.linspace(0, 1, 2 * _LINES, endpoint=False) * groups.sizes[:, None]
-    voxels = groups.voxels[groups.starts[:-1, None] + picks.astype(int)]
-    z, y, x = np.unravel_index(voxels, groups.shape)
-    points = x - scene.axis[1] + 1j * (y - scene.axis[0])
-    offsets, radii = points - points.mean(axis=1, keepdims=True), abs(points)
-    spread, skew = (abs(offsets) ** 2).mean(axis=1) + 0.2, abs((offsets**2).mean(axis=1))
-    height = np.sqrt(12 * z.var(axis=1) + 1)
+    moments = np.empty((5, len(groups)))
+    _moments(groups.voxels, groups.starts, groups.shape, complex(*scene.axis[::-1]), moments)
+    spread, skew, height = moments[0] + 0.2, moments[1], np.sqrt(12 * moments[2] + 1)
+    radius, radial = moments[3:]
     area, rim = groups.sizes / height, np.maximum(faces[:, 0], 1) / height
     return {
         "size": np.log(area * scene.binning**2),
@@ -190,66 +152,31 @@ def _shape(groups: Groups, faces: Floats, scene: Scene) -> dict[str, Floats]:
         "elongation": np.log((spread + skew) / (spread - skew)),
         "sprawl": np.log(spread / area),
         "raggedness": np.log(rim**2 / area),
-        "off_axis": np.log((radii.mean(axis=1) + 0.5) / np.sqrt(spread)),
-        "axis_distance": np.log(np.minimum(radii.mean(axis=1) * scene.binning, 60) + 2),
-        "radial": np.log((radii.var(axis=1) + 0.1) / spread),
+        "off_axis": np.log((radius + 0.5) / np.sqrt(spread)),
+        "axis_distance": np.log(np.minimum(radius * scene.binning, 60) + 2),
+        "radial": np.log((radial + 0.1) / spread),
     }
 
 
-@njit(nogil=True, cache=True, fastmath=True)
-def _cross(
-    voxels: Ints,
-    starts: Ints,
-    reaches: Floats,
-    stamps: Ints,
-    border: Ints,
-    lines: Ints,
-    cores: Ints,
-    chords: Floats,
-    faces: Floats,
+@njit(nogil=True, cache=True)
+def _moments(
+    voxels: Ints, starts: Ints, shape: tuple[int, int, int], axis: complex, moments: Floats
 ) -> None:
-    """Lay lines along the normals of faces spread over each border, and pick voxels within."""
-    shape, members = stamps.shape, stamps.ravel()
-    deep = 2 if shape[0] > 1 else 0
+    """Sample each group for five rows of `moments`.
+
+    They are the sum and the difference of its principal variances within the slices, the variance
+    across them, and the mean and the variance of the distance from the axis.
+    """
     for group in range(len(starts) - 1):
-        own, count = voxels[starts[group] : starts[group + 1]], 0
-        for voxel in own:
-            members[voxel] = 1
-        for voxel in own:
-            if is_deep(members, voxel, shape):
-                continue
-            z, y, x = place(voxel, shape)
-            for k in range(len(FACES)):
-                near = clamped(z + FACES[k, 0], y + FACES[k, 1], x + FACES[k, 2], shape)
-                if not members[near]:
-                    border[count] = 6 * voxel + k
-                    faces[group, k // 4] += 1
-                    count += 1
-        if not count:
-            border[0], count = 6 * own[0], 1
-        for line in range(_LINES):
-            cores[group, line] = own[len(own) * line // _LINES]
-            # The golden ratio keeps the picks from falling in step with the rows.
-            face = border[int(count * (line + line * 0.618034 % 1) / _LINES)]
-            z, y, x = place(face // 6, shape)
-            fz, fy, fx = FACES[face % 6, 0], FACES[face % 6, 1], FACES[face % 6, 2]
-            nz, ny, nx = 3.0 * fz, 3.0 * fy, 3.0 * fx
-            for dz in range(-deep, deep + 1, 2):
-                for dy in range(-2, 3):
-                    for dx in range(-2, 3):
-                        if members[clamped(z + dz, y + dy, x + dx, shape)]:
-                            nz, ny, nx = nz - dz, ny - dy, nx - dx
-            norm = max(np.sqrt(nz * nz + ny * ny + nx * nx), 1e-6)
-            nz, ny, nx, chord = nz / norm, ny / norm, nx / norm, 1
-            while chord < 40:
-                u, v, w = round(z - chord * nz), round(y - chord * ny), round(x - chord * nx)
-                if not members[clamped(u, v, w, shape)]:
-                    break
-                chord += 1
-            chords[group, line] = chord
-            for k in range(len(_DISTANCES)):
-                t = max(_DISTANCES[k] * reaches[group], -chord / 2) + 0.5
-                u, v, w = round(z + t * nz), round(y + t * ny), round(x + t * nx)
-                lines[group, k, line] = clamped(u, v, w, shape)
-        for voxel in own:
-            members[voxel] = 0
+        size, middle, square = starts[group + 1] - starts[group], 0j, 0j
+        level = levels = radius = radii = 0.0
+        for k in range(_SAMPLES):
+            z, y, x = place(voxels[starts[group] + k * size // _SAMPLES], shape)
+            point = complex(x, y) - axis
+            power = point.real**2 + point.imag**2
+            middle, square = middle + point / _SAMPLES, square + point * point / _SAMPLES
+            level, levels = level + z / _SAMPLES, levels + z * z / _SAMPLES
+            radius, radii = radius + np.sqrt(power) / _SAMPLES, radii + power / _SAMPLES
+        moments[0, group], moments[1, group] = radii - abs(middle) ** 2, abs(square - middle**2)
+        moments[2, group] = levels - level**2
+        moments[3, group], moments[4, group] = radius, radii - radius**2

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numba import njit
 from scipy.special import gammainc
 
 from sinospect.arrays import Floats, Ints, Mask
-from sinospect.detection.search.groups import Groups
+from sinospect.detection.search.groups import Groups, clamped, place
 from sinospect.detection.search.profiles import Candidates
 
 _RESOLVED = 2.4
@@ -26,14 +27,24 @@ class Filling:
 
 def across_edges(grey: Floats, voxels: Ints, reach: float) -> tuple[Floats, Floats, Floats]:
     """Return the slope at each voxel, and the grey `reach` voxels downhill and uphill of it."""
-    points, last = np.array(np.unravel_index(voxels, grey.shape)), np.array(grey.shape)[:, None] - 1
+    found = np.empty((3, len(voxels)))
+    _across_edges(grey, voxels, reach, found)
+    return found[0], found[1], found[2]
 
-    def at(offsets: Floats) -> Floats:
-        return grey[*np.rint(points + offsets).astype(np.intp).clip(0, last)]
 
-    slopes = np.array([at(step[:, None]) - at(-step[:, None]) for step in np.eye(3)]) / 2
-    slope = np.sqrt(np.square(slopes).sum(axis=0)) + 1e-30
-    return slope, at(-reach * slopes / slope), at(reach * slopes / slope)
+@njit(nogil=True, cache=True)
+def _across_edges(grey: Floats, voxels: Ints, reach: float, found: Floats) -> None:
+    shape, values = grey.shape, grey.ravel()
+    for k in range(len(voxels)):
+        z, y, x = place(voxels[k], shape)
+        dz = (values[clamped(z + 1, y, x, shape)] - values[clamped(z - 1, y, x, shape)]) / 2
+        dy = (values[clamped(z, y + 1, x, shape)] - values[clamped(z, y - 1, x, shape)]) / 2
+        dx = (values[clamped(z, y, x + 1, shape)] - values[clamped(z, y, x - 1, shape)]) / 2
+        found[0, k] = np.sqrt(dz * dz + dy * dy + dx * dx) + 1e-30
+        for side in (1, 2):
+            step = (2 * side - 3) * reach / found[0, k]
+            u, v, w = round(z + step * dz), round(y + step * dy), round(x + step * dx)
+            found[side, k] = values[clamped(u, v, w, shape)]
 
 
 def edge_blur(grey: Floats, material: Mask) -> float:

@@ -160,15 +160,21 @@ def _thin(bench: Bench) -> float | None:
 
 def _detectable(scatter: Floats, background: Floats, valid: Mask, blur_px: float) -> float | None:
     """An empty ball's peak is the share of a Gaussian that lies within its radius."""
-    every = (slice(None, None, 1 + len(valid) // 8), *[slice(None, None, 4)] * 2)
-    z, y, x = (along * s.step for along, s in zip(np.nonzero(valid[every]), every, strict=True))
-    greys = background[z, y, x]
+    deep = 1 + len(valid) // 8
+    greys, beside = background[::deep, ::4, ::4], np.float32(0)
+    z, y, x = (
+        np.arange(0, size, step) for size, step in zip(valid.shape, (deep, 4, 4), strict=True)
+    )
     # At the surface the grey falls away, but the material does not.
-    steps = np.r_[np.eye(3, dtype=int), -np.eye(3, dtype=int)] * (2, 3, 3)
-    about = np.array([z, y, x])[:, None] + steps.T[..., None]
-    beside = background.take(np.ravel_multi_index(tuple(about), valid.shape, mode="clip"))
-    local = scatter[z // _CELL, y // _CELL, x // _CELL]
-    inner = (greys > 0.75 * beside.max(axis=0, initial=0)) & (greys > 1e-6 * local)
+    for way in (-1, 1):
+        for other in (
+            background[:, ::4, ::4][(z + 2 * way).clip(0, len(valid) - 1)],
+            background[::deep, :, ::4][:, (y + 3 * way).clip(0, valid.shape[1] - 1)],
+            background[::deep, ::4][..., (x + 3 * way).clip(0, valid.shape[2] - 1)],
+        ):
+            beside = np.maximum(beside, other)
+    local = scatter[z // _CELL][:, y // _CELL][..., x // _CELL]
+    inner = valid[::deep, ::4, ::4] & (greys > 0.75 * beside) & (greys > 1e-6 * local)
     if not inner.any():
         return None
     noise = local[inner] / greys[inner]
