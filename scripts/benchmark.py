@@ -28,17 +28,16 @@ MOST_GROWTH, MOST_FOR_HELP = 12, 0.5
 
 @dataclass
 class Times:
-    """Seconds, or None where there is nothing to time. `first` includes Numba's compilation."""
+    """Seconds, or None where there is nothing to time."""
 
     input: str
     function: float | None = None
     peer: float | None = None
-    first: float | None = None
     command: float | None = None
     script: float | None = None
 
 
-def measure(job, folder, cache, small):
+def measure(job, folder, small):
     """The small job comes first, and warms everything up."""
     times, extra = Times(job.input), [] if job.given is None else [job.given]
     if job.function:
@@ -49,9 +48,7 @@ def measure(job, folder, cache, small):
     if job.line:
         output = ["-o", folder / "out"] if job.line[0] not in STEPS else None
         line = [*job.line, *(output or [f"output_dir={folder / 'out'}"]), "--overwrite"]
-        run = partial(command, *line, NUMBA_CACHE_DIR=str(cache))
-        times.first = once(run) if small else None
-        times.command = seconds(run, warm_up=False)
+        times.command = seconds(partial(command, *line), warm_up=small)
     if job.line and job.peer:
         for given in extra:
             np.save(folder / job.peer.__name__, given)
@@ -66,7 +63,7 @@ def small_and_large(name):
         for factor in (1, 10):
             (folder := Path(scratch, str(factor))).mkdir()
             job = FEATURES[name].job(folder, factor)
-            yield measure(job, folder, Path(scratch, "cache"), small=factor == 1)
+            yield measure(job, folder, small=factor == 1)
 
 
 def shown(value, form, least=0, most=np.inf):
@@ -102,17 +99,32 @@ def growth(results):
             "Feature": name,
             "Function, time for 10× the input": shown(grown[0], ".1f", most=MOST_GROWTH),
             "Command, the same": shown(grown[1], ".1f", most=MOST_GROWTH),
-            "First command after install (s)": shown(small.first, ".1f"),
         }
+
+
+def first_detect():
+    with tempfile.TemporaryDirectory() as scratch:
+        line = [*FEATURES["detect"].job(Path(scratch), 1).line, "-o", Path(scratch, "out")]
+        return once(partial(command, *line, NUMBA_CACHE_DIR=str(Path(scratch, "cache"))))
 
 
 def other_floors(results):
     yield "`--help` (s)", shown(seconds(partial(command, "--help")), ".2f", most=MOST_FOR_HELP)
+    if "detect" in results:
+        yield "The first `detect` after an install, which compiles (s)", f"{first_detect():.0f}"
     if "detect-batch" in results:
         small, large = results["detect-batch"]
         further, peer = (large.command - small.command) / 108, large.peer / 120
         yield "Each further scan of a `detect` batch, file to table (ms)", f"{1e3 * further:.1f}"
         yield "× Algotom's FBP alone", shown(peer / further, ".1f", 5)
+    if "detect-volume" in results and "reconstruct-segment" in results:
+        ours, both = (
+            results[name][1].function for name in ("detect-volume", "reconstruct-segment")
+        )
+        yield (
+            "`detect` of 60 rows, × our `reconstruct` and then `segment`",
+            shown(both / ours, ".1f", 1),
+        )
     if "detect-cone" in results:
         large = results["detect-cone"][1]
         yield (

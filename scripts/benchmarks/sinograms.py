@@ -41,14 +41,27 @@ def sinogram(name):
     return job
 
 
+def rod(times):
+    rows = 6 * times
+    castings = SolidCastings(kinds=["ordinary"], hosts=["rod"], defects=(times, times))
+    geometry = sinospect.ParallelBeam.evenly(512, 512)
+    projections = castings(np.random.default_rng(SEED), geometry, max(rows, 24)).projections
+    return projections[:, (projections.shape[1] - rows) // 2 :][:, :rows]
+
+
+def reconstruct_and_segment(_folder, times):
+    scan, angles = rod(times), np.arange(512) * 180 / 512
+
+    def function():
+        slices = sinospect.reconstruct(scan, angles, center=255.5, values="integrals").slices
+        return sinospect.segment(slices).measures
+
+    return Job(input=f"{scan.shape[1]} rows of 512²", function=function)
+
+
 def volume(name):
     def job(folder, times):
-        rows = 6 * times
-        castings = SolidCastings(kinds=["ordinary"], hosts=["rod"], defects=(times, times))
-        geometry = sinospect.ParallelBeam.evenly(512, 512)
-        projections = castings(np.random.default_rng(SEED), geometry, max(rows, 24)).projections
-        projections = projections[:, (projections.shape[1] - rows) // 2 :][:, :rows]
-        return scan_job(name, folder, [projections], f"{rows} rows of 512²")
+        return scan_job(name, folder, [rod(times)], f"{6 * times} rows of 512²")
 
     return job
 
@@ -98,4 +111,5 @@ FEATURES = {
     "fbp": Feature(fbp, "Algotom FBP", floor=2),
     "reconstruct": Feature(sinogram("reconstruct"), "Algotom FBP"),
     "reconstruct-volume": Feature(volume("reconstruct"), "Algotom FBP"),
+    "reconstruct-segment": Feature(reconstruct_and_segment),
 }

@@ -3,8 +3,9 @@
 import math
 import sys
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,13 +22,14 @@ from sinospect.io.recording import Recording
 from sinospect.io.results import result_folder
 from sinospect.io.scans import scans_in
 from sinospect.io.tables import scan_cell, write_table
+from sinospect.parallel.processes import may_fork, process_map
 from sinospect.parallel.spreading import cluster, spread
 from sinospect.parallel.threads import thread_map
 from sinospect.report.inspections import MOST_DRAWN, scans_report
 from sinospect.report.summaries import facts
 from sinospect.scans.source import Source
 
-_MOST_VALUES_IN_A_STACK = 2**21
+_MOST_VALUES_IN_A_STACK, _MOST_COLUMNS_IN_A_PROCESS = 2**21, 2048
 _FULL_REPORTS = 1.5
 """A batch's report is at most about so many times as large as that of one crowded volume."""
 
@@ -54,6 +56,7 @@ class Batch:
         ):
             by_index: dict[int, Done | Failed] = {}
             finished = self._inspect_all(scans)
+            tqdm.monitor_interval = 0  # its thread could hold a lock at the moment of a fork
             for k, each in tqdm(finished, total=len(scans), unit="scan", delay=1, disable=None):
                 by_index[k] = each
                 while isinstance(each, Done) and each.tiffs:
@@ -124,36 +127,52 @@ class Batch:
     def _inspect_all(self, scans: Sequence[str]) -> Iterator[tuple[int, Done | Failed]]:
         """Yield each scan's index and outcome, in any order.
 
-        Sinograms go side by side. Large volumes go in turn, each with its rows side by side.
+        Small scans go side by side, on processes or else on threads. Large volumes go in turn,
+        each with its rows side by side.
         """
         inspect = replace(self.inspector, reference=self.reference.opened(self.source))
         room = min(1.0, _FULL_REPORTS / min(len(scans), MOST_DRAWN))
 
-        def opened(index: int, only_if_small: bool = True) -> Task | Failed | None:
+        def opened(index: int, fits: Callable[[Recording], bool] | None) -> Task | Failed | None:
+            """Read the scan whole if it `fits`, or else return None. With no test, open it."""
             try:
                 recording = self.source.open(Path(scans[index]))
                 task = Task(scans[index], recording, room * (index < MOST_DRAWN))
-                if only_if_small:
-                    return task.loaded() if _is_small(task.recording) else None
+                if fits:
+                    return task.loaded() if fits(recording) else None
                 return task
             except Exception as error:  # however odd a file is, it must not cost the others
                 return Failed(cause_of(error))
 
+        def if_tiny(index: int) -> Done | Failed | None:
+            task = opened(index, _is_tiny)
+            return inspect(task) if task else None
+
+        left: Sequence[int] = range(len(scans))
+        if len(scans) > 2 and not self.scheduler and may_fork():
+            outcomes, left = process_map(if_tiny, left, Failed), []
+            for index, outcome in enumerate(outcomes):
+                if outcome:
+                    yield index, outcome
+                else:
+                    left.append(index)
+
         under_way, in_turn = deque[int](), list[int]()
 
         def small_tasks() -> Iterator[Task | Failed]:
-            for index, task in enumerate(thread_map(opened, range(len(scans)), MOST_THREADS)):
+            tasks = thread_map(partial(opened, fits=_is_small), left, MOST_THREADS)
+            for index, task in zip(left, tasks, strict=True):
                 (under_way if task else in_turn).append(index)
                 if task:
                     yield task
 
-        if len(scans) == 1 and not self.scheduler:
-            in_turn.append(0)
+        if len(left) == 1 and not self.scheduler:
+            in_turn += left
         else:
             for outcome in spread(inspect, small_tasks(), MOST_THREADS, lost=Failed):
                 yield under_way.popleft(), outcome
         for index in in_turn:
-            if task := opened(index, only_if_small=False):
+            if task := opened(index, None):
                 yield index, inspect(task, progress=sys.stderr.isatty())
 
 
@@ -161,3 +180,8 @@ def _is_small(recording: Recording) -> bool:
     """Whether the scan, with its flats and darks, may be read whole."""
     shapes = (getattr(each, "shape", ()) for each in (recording.data, *recording.options.values()))
     return all(len(each) < 3 or math.prod(each) <= _MOST_VALUES_IN_A_STACK for each in shapes)
+
+
+def _is_tiny(recording: Recording) -> bool:
+    """Whether every core may hold such a scan. Threads do well on a larger one."""
+    return _is_small(recording) and recording.data.shape[-1] <= _MOST_COLUMNS_IN_A_PROCESS

@@ -11,7 +11,6 @@ import numpy as np
 from sinospect.errors import InputError, cause_of, naming
 from sinospect.inspection.detect import detect
 from sinospect.inspection.methods import Method
-from sinospect.inspection.reference import good_part
 from sinospect.inspection.result import Inspection
 from sinospect.inspection.verdict import Limits, size_px
 from sinospect.io.images import write_masks
@@ -70,6 +69,8 @@ class Reference:
             if self.angles or self.tolerance:
                 raise InputError("--reference-angles and --tolerance need --reference")
             return {}
+        from sinospect.inspection.reference import good_part  # slow to import
+
         with naming(self.path):
             recording = self._recording(source, self.path)
             reference = good_part.Reference(recording.data, **recording.options)

@@ -11,7 +11,6 @@ from sinospect.arrays import Floats
 from sinospect.defects import DEFAULT_MIN_SCORE, Detections, Detector
 from sinospect.errors import InputError
 from sinospect.inspection.methods import Method
-from sinospect.inspection.reference.good_part import compare
 from sinospect.inspection.result import Inspection
 from sinospect.parallel.blas import one_blas_thread
 from sinospect.scans.opening import prepare_scan
@@ -86,6 +85,8 @@ def detect(
     if reference is not None:
         if not (model is None and network is None and detector is None):
             raise InputError("inspection against a reference uses no model; give one or the other")
+        from sinospect.inspection.reference.good_part import compare  # slow to import
+
         return compare(scan, angles, reference, reference_angles, tolerance_px, min_score, options)
     if reference_angles is not None or tolerance_px is not None:
         raise InputError("reference_angles and tolerance_px need a reference")

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from sinospect.classical.distortion.calibration import Calibration
 from sinospect.errors import InputError
 from sinospect.io.angles import Angles
 from sinospect.io.formats.raw import reordered
@@ -47,6 +46,8 @@ class Source(_Flags):
             except ValueError:
                 raise InputError(f"--rows {self.rows!r} is not START:STOP, such as 10:20") from None
         if self.calibration:
+            from sinospect.classical.distortion.calibration import Calibration  # slow to import
+
             options["calibration"] = Calibration.load(self.calibration)
         return {
             name: value

@@ -91,7 +91,7 @@ def _spread(
     """
     length, pitch = len(response), cells.shape[1]
     period, lead = (pitch // 2 - _WIDTH) * _STEPS, (_WIDTH // 2 - 1) * _STEPS
-    places, values = np.empty((2, _STRETCH), np.int32), np.empty((2, _STRETCH), np.float32)
+    places, values = np.empty((2, _STRETCH), np.uint32), np.empty((2, _STRETCH), np.float32)
     phases = np.ones(len(spectra), np.complex128)
     for start in range(0, length, _STRETCH):
         count = min(_STRETCH, length - start)
@@ -118,7 +118,7 @@ def _spread(
                 values[1, n] *= sign * np.float32(side)
             for first in range(_PASSES):
                 for n in range(first, count, _PASSES):
-                    column, row = np.uint32(places[0, n]), np.uint32(places[1, n])
+                    column, row = places[0, n], places[1, n]
                     cell, u = row // _STEPS * pitch + column // _STEPS * 2, column % _STEPS * RUN
                     real, imaginary, weights = values[0, n], values[1, n], kernel[row % _STEPS]
                     for i in range(_WIDTH):

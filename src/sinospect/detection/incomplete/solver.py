@@ -13,7 +13,6 @@ import cv2
 import numpy as np
 from numba import njit
 from numpy.polynomial.polynomial import polyval
-from scipy.optimize import nnls
 
 from sinospect.arrays import Floats
 from sinospect.detection.incomplete.rays import Rays
@@ -129,6 +128,8 @@ class Solver:
         if pure.sum() < 0.6 * self.image.sum():  # too little of the image is near that material
             self.rescale()
             return
+        from scipy.optimize import nnls  # slow to import, and complete scans do without
+
         weighted, factor = self._powers
         lengths = self.rays.project(pure.astype(np.float32)).ravel() * self.rays.grid.step
         fitted = nnls(factor.T, np.linalg.solve(factor, weighted @ lengths))[0]

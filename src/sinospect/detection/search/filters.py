@@ -53,7 +53,7 @@ def halved(volume: np.ndarray) -> np.ndarray:
 
 
 @njit(nogil=True, cache=True, fastmath=True)
-def _halve(volume: Floats, out: Floats, weight: float) -> None:
+def _halve(volume: Floats, out: Floats, weight: np.number) -> None:
     """An odd last slice, row or column stands for two."""
     slices, rows, columns = volume.shape
     sums = np.empty(columns + 1, volume.dtype)

@@ -9,6 +9,8 @@ from numba import njit
 
 from sinospect.arrays import Floats, Ints, Mask
 
+Shape = tuple[int, ...]
+
 
 class Groups:
     """Group k is `voxels[starts[k] : starts[k + 1]]`, as flat indices into an array of `shape`.
@@ -77,23 +79,21 @@ def _ball(radius: float, flat: bool) -> Ints:
 
 
 @njit(nogil=True, cache=True)
-def place(voxel: int, shape: tuple[int, int, int]) -> tuple[int, int, int]:
+def place(voxel: int, shape: Shape) -> tuple[int, int, int]:
     line = voxel // shape[2]
     z = line // shape[1]
     return z, line - z * shape[1], voxel - line * shape[2]
 
 
 @njit(nogil=True, cache=True)
-def clamped(z: int, y: int, x: int, shape: tuple[int, int, int]) -> int:
+def clamped(z: int, y: int, x: int, shape: Shape) -> int:
     """Return the flat index of the nearest voxel of the array."""
     z, y = min(max(z, 0), shape[0] - 1), min(max(y, 0), shape[1] - 1)
     return (z * shape[1] + y) * shape[2] + min(max(x, 0), shape[2] - 1)
 
 
 @njit(nogil=True, cache=True)
-def _enlarged(
-    voxels: Ints, shape: tuple[int, int, int], binning: int, full: tuple[int, int, int]
-) -> Ints:
+def _enlarged(voxels: Ints, shape: Shape, binning: int, full: Shape) -> Ints:
     enlarged, half = np.empty_like(voxels), binning // 2
     for k in range(len(voxels)):
         z, y, x = place(voxels[k], shape)
@@ -105,7 +105,7 @@ FACES = np.array([(0, 0, -1), (0, 0, 1), (0, -1, 0), (0, 1, 0), (-1, 0, 0), (1, 
 
 
 @njit(nogil=True, cache=True)
-def is_deep(marks: Ints, voxel: int, shape: tuple[int, int, int]) -> bool:
+def is_deep(marks: Ints, voxel: int, shape: Shape) -> bool:
     """Say, cheaply, whether a voxel's neighbours by its faces all have the lowest bit set."""
     line, plane = shape[2], shape[1] * shape[2]
     if not line <= voxel < len(marks) - line:

@@ -8,7 +8,7 @@ from numba import njit
 from sinospect.arrays import Floats, Ints, Mask
 from sinospect.detection.search import crossings
 from sinospect.detection.search.crossings import PERCENTILES, PROFILES, Crossings
-from sinospect.detection.search.groups import Groups, place
+from sinospect.detection.search.groups import Groups, Shape, place
 
 _SAMPLES = 64
 _CONTACTS = {"beside": crossings.BESIDE, "near": crossings.NEAR, "farthest": crossings.FARTHEST}
@@ -159,9 +159,7 @@ def _shape(groups: Groups, faces: Floats, scene: Scene) -> dict[str, Floats]:
 
 
 @njit(nogil=True, cache=True)
-def _moments(
-    voxels: Ints, starts: Ints, shape: tuple[int, int, int], axis: complex, moments: Floats
-) -> None:
+def _moments(voxels: Ints, starts: Ints, shape: Shape, axis: complex, moments: Floats) -> None:
     """Sample each group for five rows of `moments`.
 
     They are the sum and the difference of its principal variances within the slices, the variance

@@ -161,7 +161,8 @@ def _thin(bench: Bench) -> float | None:
 def _detectable(scatter: Floats, background: Floats, valid: Mask, blur_px: float) -> float | None:
     """An empty ball's peak is the share of a Gaussian that lies within its radius."""
     deep = 1 + len(valid) // 8
-    greys, beside = background[::deep, ::4, ::4], np.float32(0)
+    greys = background[::deep, ::4, ::4]
+    beside = np.zeros_like(greys)
     z, y, x = (
         np.arange(0, size, step) for size, step in zip(valid.shape, (deep, 4, 4), strict=True)
     )
