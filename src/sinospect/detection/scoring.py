@@ -41,7 +41,7 @@ class Scorer:
     def _standardised(self, features: Described) -> Floats:
         table = np.array([features[name] for name in self.names], np.float32).T
         table = (table.reshape(-1, len(self.names)) - self.scaling[0]) / self.scaling[1]
-        return np.nan_to_num(table).clip(-_FARTHEST, _FARTHEST)
+        return np.where(np.isnan(table), np.float32(0), table.clip(-_FARTHEST, _FARTHEST))
 
     @classmethod
     def fit(

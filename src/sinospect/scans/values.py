@@ -40,6 +40,12 @@ class Levels:
         ends = both[:, :reach].mean(axis=1)
         return cls(views, low, high, ends, both[:, -reach:].mean(axis=1) - ends)
 
+    @property
+    def profile(self) -> Floats:
+        """The median view."""
+        ranked, count = np.sort(self.views, axis=0), len(self.views)
+        return (ranked[count // 2] + ranked[(count - 1) // 2]) / 2
+
     def air(self, values: Values) -> float | None:
         """Return the value of a ray through air, or None if no view seems to end in air."""
         span = self.high - self.low
@@ -67,7 +73,7 @@ class Levels:
         if unrest.max() > 2 * unrest.min():
             return float(heights[unrest.argmin()])
         # Both are calm behind a round, centred part. Its outline is steepest next to the air.
-        profile = np.median(self.views, axis=0)
+        profile = self.profile
         steps = np.abs(profile[4:] - profile[:-4])
         if steps.max() < 4 * np.median(steps):
             return 0.5
@@ -88,7 +94,8 @@ def _some_views(sinogram: np.ndarray) -> Floats:
     ranked = np.sort(lasting, axis=None)
     low, high = ranked[[ranked.size // 100, -1 - ranked.size // 100]]
     wild = np.abs(views - (low + high) / 2) > 0.6 * (high - low)
-    if high - low > 4 * np.median(np.abs(views - before)):  # or else the part is a thin wire
+    changes = np.sort(np.abs(views - before), axis=None)
+    if high - low > 4 * changes[changes.size // 2]:  # or else the part is a thin wire
         views[wild] = lasting[wild]
     return views
 
@@ -99,9 +106,10 @@ def check_values(levels: Levels, given: Values) -> None:
         found = guess_values(levels)
     except InputError:
         return
+    if found == given:
+        return
     air, span = levels.air(found), levels.high - levels.low
-    noise = np.median(np.abs(np.diff(levels.views, 2)))
-    if found == given or air is None or span < 20 * noise:
+    if air is None or span < 20 * np.median(np.abs(np.diff(levels.views, 2))):
         return
     if found == "integrals" and abs(air) < 0.02 * span and levels.high < 20:
         raise InputError(
@@ -119,7 +127,7 @@ def guess_values(levels: Levels) -> Values:
     """Air is the brightest thing in counts and the darkest in line integrals."""
     span = levels.high - levels.low
     height = levels.outer_height() if span else 0.5
-    whole_numbers = not (levels.views % 1).any()
+    whole_numbers = np.array_equal(levels.views, np.rint(levels.views))
     plentiful = levels.low > 0 and levels.high > 50
     if height > 0.55 and levels.high <= 0.1 * span:
         raise InputError(
@@ -139,7 +147,7 @@ def guess_values(levels: Levels) -> Values:
 
 def _shadowed(levels: Levels) -> bool:
     """Say whether the views look like counts between a collimator's jaws: dark, air, object."""
-    share = (np.median(levels.views, axis=0) - levels.low) / (levels.high - levels.low)
+    share = (levels.profile - levels.low) / (levels.high - levels.low)
     middle, sides = len(share) // 2, []
     for side in (share[:middle], share[::-1][:middle]):
         bright = side > 0.85

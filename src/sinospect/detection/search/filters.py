@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from sinospect.arrays import Floats, Ints, Mask
 
 _TAPS, _STRIDE = 9, 2
-_SAMPLES = 160
+_SAMPLES, _BAND = 160, 64
 
 
 @lru_cache(32)
@@ -142,37 +142,56 @@ def smoothed_within(volume: Floats, free: Mask, radius: int) -> Floats:
     Where the window is cut short, a fitted line takes the mean's place, so that cupping leaves no
     rim.
     """
-    result = volume.copy()
-    for axis in (2, 1, 0) if len(volume) > 1 else (2, 1):
-        shape = int(np.prod(volume.shape[:axis])), volume.shape[axis], -1
-        _fit_lines(result.reshape(shape), free.reshape(shape), radius)
+    result = np.empty_like(volume)
+    for image, mask, out in zip(volume, free.view(np.uint8), result, strict=True):
+        turned = cv2.transpose(image)
+        _fit_lines(turned, cv2.transpose(mask), radius)
+        _fit_lines(cv2.transpose(turned, out), mask, radius)
+    if len(volume) > 1:
+        through = len(volume), -1
+        _fit_lines(result.reshape(through), free.view(np.uint8).reshape(through), radius)
     return result
 
 
-@njit(nogil=True, cache=True, fastmath=True)
-def _fit_lines(values: Floats, free: Mask, radius: int) -> None:
-    length = values.shape[1]
-    sums, moments = np.zeros(length + 1), np.zeros(length + 1)
-    for outer in range(values.shape[0]):
-        for inner in range(values.shape[2]):
-            start = 0
-            for stop in range(length + 1):
-                if stop < length and free[outer, stop, inner]:
-                    sums[stop + 1] = sums[stop] + values[outer, stop, inner]
-                    moments[stop + 1] = moments[stop] + stop * values[outer, stop, inner]
-                    continue
-                for k in range(start, stop):
-                    low, high = max(start, k - radius), min(stop, k + radius + 1)
-                    count, total = high - low, sums[high] - sums[low]
-                    if count == 2 * radius + 1:
-                        values[outer, k, inner] = total * (1 / (2 * radius + 1))
-                        continue
-                    middle = (low + high - 1) / 2
-                    # The added term damps the slope of a window too short to show one.
-                    spread = count * (count * count - 1) / 12 + 40
-                    slope = (moments[high] - moments[low] - middle * total) / spread
-                    values[outer, k, inner] = total / count + slope * (k - middle)
-                start = stop + 1
+@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+def _fit_lines(values: Floats, free: Ints, radius: int) -> None:
+    """Work down a band of columns at a time, with no branch, so that they fill the vector lanes.
+
+    `running` holds the count, the sum and the first moment of each run of free values so far, and
+    `whole` those at its end.
+    """
+    length, reach = len(values), float(radius)
+    running, whole = np.zeros((length + 2, 3, _BAND)), np.zeros((3, _BAND))
+    for left in range(0, values.shape[1], _BAND):
+        width, used = min(_BAND, values.shape[1] - left), np.zeros(length, np.bool_)
+        for k in range(length):
+            line, mask, last, here = values[k, left:], free[k, left:], running[k], running[k + 1]
+            some = 0
+            for c in range(width):
+                kept, value, some = float(mask[c]), np.float64(line[c]), some | mask[c]
+                here[0, c] = kept * (last[0, c] + 1)
+                here[1, c] = kept * (last[1, c] + value)
+                here[2, c] = kept * (last[2, c] + k * value)
+            used[k] = some
+        for k in np.flatnonzero(used)[::-1]:
+            line, here, following = values[k, left:], running[k + 1], running[k + 2]
+            low, high = running[max(k - radius, 0)], running[min(k + radius + 1, length)]
+            for row in range(3):
+                for c in range(width):
+                    own, carried = here[row, c], whole[row, c]
+                    whole[row, c] = carried if following[0, c] else own
+            for c in range(width):
+                behind, ahead = here[0, c] - 1, whole[0, c] - here[0, c]
+                near, far = 1.0 * (behind > reach), 1.0 * (ahead > reach)
+                total = whole[1, c] + far * (high[1, c] - whole[1, c]) - near * low[1, c]
+                moment = whole[2, c] + far * (high[2, c] - whole[2, c]) - near * low[2, c]
+                behind, ahead = min(behind, reach), min(ahead, reach)
+                count, offset = behind + ahead + 1, (behind - ahead) / 2
+                # The added term damps the slope of a window too short to show one.
+                spread = count * (count * count - 1) / 12 + 40
+                rise = (moment - (k - offset) * total) * offset
+                fitted, own = (total * spread + rise * count) / (count * spread), line[c]
+                line[c] = np.float32(fitted) if here[0, c] else own
 
 
 @cache

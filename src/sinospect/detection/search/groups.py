@@ -1,7 +1,7 @@
 """Many sets of voxels at once, and the ways to grow them."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
@@ -21,7 +21,10 @@ class Groups:
     def __init__(self, voxels: Ints, starts: Ints, shape: tuple[int, ...]) -> None:
         self.voxels, self.starts, self.shape = voxels, starts, shape
         self.sizes = starts[1:] - starts[:-1]
-        self.owners = np.arange(len(self), dtype=np.int32).repeat(self.sizes)
+
+    @cached_property
+    def owners(self) -> Ints:
+        return np.arange(len(self)).repeat(self.sizes)
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -39,12 +42,14 @@ class Groups:
 
     def sums(self, values: Floats) -> Floats:
         """Add up a value for each entry of `voxels`, group by group."""
-        return np.bincount(self.owners, values, len(self))
+        sums, filled = np.zeros(len(self)), self.sizes > 0
+        sums[filled] = np.add.reduceat(values, self.starts[:-1][filled], dtype=float)
+        return sums
 
     def chosen(self, groups: Mask) -> Self:
         if groups.all():
             return self
-        return self.of_sizes(self.voxels[groups[self.owners]], self.sizes[groups], self.shape)
+        return self.of_sizes(self.voxels[groups.repeat(self.sizes)], self.sizes[groups], self.shape)
 
     def at_full_size(self, binning: int, shape: tuple[int, ...]) -> Ints:
         """Return a voxel of the unbinned array of `shape` from the middle of each of `voxels`."""
@@ -54,8 +59,7 @@ class Groups:
 
     def kept(self, entries: Mask) -> Self:
         """Return the same groups with only some of their voxels."""
-        sizes = np.bincount(self.owners[entries], minlength=len(self))
-        return self.of_sizes(self.voxels[entries], sizes, self.shape)
+        return self.of_sizes(self.voxels[entries], self.sums(entries), self.shape)
 
     def grown(self, radius: float) -> tuple[Self, Mask, Mask]:
         """Return each group with all voxels within `radius` of it.

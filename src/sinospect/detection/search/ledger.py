@@ -118,7 +118,7 @@ def repeats(groups: Groups, sizes: Floats, others: Floats) -> Mask:
 
     `sizes` is signed by kind. `others` is the same for what holds each voxel, or 0.
     """
-    ratios = others / sizes[groups.owners]
+    ratios = others / sizes.repeat(groups.sizes)
     return groups.sums((ratios > 0) & (ratios < 8)) > 0.3 * groups.sizes
 
 
