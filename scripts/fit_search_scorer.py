@@ -14,7 +14,7 @@ from sinospect.simulation.castings import Castings
 from sinospect.simulation.nuisances import roughened
 from sinospect.simulation.perforated import PerforatedParts
 from sinospect.simulation.physics import Physics
-from sinospect.simulation.sample import generator, log_uniform
+from sinospect.simulation.sample import generator, log_uniform, sometimes
 from sinospect.simulation.solid_castings import SolidCastings
 from sinospect.simulation.specimens import Specimens
 from sinospect.tomography.cone import ConeBeam
@@ -40,8 +40,24 @@ VOLUMES = [
     (1.0, SolidCastings(kinds=["tiny"], radius_px=(1.2, 7), defects=(10, 30))),
     (1.0, SolidCastings(kinds=["crack", "surface_crack", "fusion", "ordinary"])),
 ]
+SPARSE = [
+    (3.0, Castings(kinds=["none"])),
+    (4.0, Castings(kinds=["ordinary"], radius_px=(5, 30))),
+    (1.5, Castings(kinds=["tiny"], radius_px=(1, 4), defects=(1, 2))),
+    (1.0, Castings(kinds=["faint"], contrast=(0.015, 0.3), defects=(1, 1))),
+    (1.0, Castings(kinds=["faint"], contrast=(0.03, 0.3), radius_px=(5, 28), defects=(3, 8))),
+    (1.0, Castings(kinds=["shallow"], radius_px=(3, 20), defects=(1, 4))),
+    (0.5, Castings(kinds=["crack", "surface_crack"], defects=(1, 1))),
+]
 """Each family with its odds."""
-SLICE_SETS = {"wide": 3000, "narrow": 3700, "dim": 4200, "perforated": 4560, "cracked": 4960}
+SLICE_SETS = {
+    "wide": 3000,
+    "narrow": 3700,
+    "dim": 4200,
+    "perforated": 4560,
+    "cracked": 4960,
+    "sparse": 6400,
+}
 """Where each set's indices stop."""
 SMALL_VOLUMES = 360
 LARGE = SolidCastings(
@@ -68,6 +84,21 @@ def dim_scan(rng):
     )
 
 
+def sparse_scan(rng):
+    """Among few defects or none, a peak of the noise is likelier than a pore of its height."""
+    physics = Physics(
+        photons=log_uniform(rng, 20, 50_000),
+        blur_px=rng.uniform(0.5, 1),
+        hardening=rng.uniform(0, 0.2),
+        stripes=sometimes(rng, 0.3, 0.001, 0.01),
+        bands=sometimes(rng, 0.2, 0.005, 0.04),
+    )
+    family = replace(draw(rng, SPARSE), hosts=[*SMOOTH, "plain", "plain"], instrument=physics)
+    columns = int(rng.choice([384, 512]))
+    geometry = ParallelBeam.evenly(int(columns * rng.uniform(0.5, 1)), columns)
+    return Labelled.of_sample(family(rng, geometry))
+
+
 def perforated_scan(rng):
     """A hard beam leaves bright and dark patches between large holes."""
     columns = int(rng.choice([384, 512]))
@@ -81,8 +112,8 @@ def perforated_scan(rng):
 def slice_scan(index):
     rng = generator("train", 1, index)
     name = next(name for name, stop in SLICE_SETS.items() if index < stop)
-    if name in ("dim", "perforated"):
-        return dim_scan(rng) if name == "dim" else perforated_scan(rng)
+    if special := {"dim": dim_scan, "perforated": perforated_scan, "sparse": sparse_scan}.get(name):
+        return special(rng)
     family = Specimens(odds=(1, 0, 0, 0)) if name == "cracked" else draw(rng, SLICES)
     columns = int(rng.choice([128, 160, 192, 224] if name == "narrow" else [256, 320, 384, 512]))
     views = int(columns * rng.choice([0.2, 0.35, 0.5, 0.75, 1, 1]))
