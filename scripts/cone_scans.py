@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 import sinospect
+from sinospect.baselines.fdk_threshold import FdkThreshold
 from sinospect.defects import Defect
 from sinospect.evaluation.matching import distance, match
 from sinospect.scans.source import Source
@@ -34,6 +35,14 @@ BEADS = [(7.3, 72), (9.6, 125)]
 """Each bead's distance from the axis in mm, and its z, from a fit to its track."""
 
 
+def body(kind, centre, radius):
+    return Defect(
+        kind=kind,
+        **dict(zip(("x_px", "y_px", "z_px"), centre, strict=True)),
+        **dict.fromkeys(("radius_px", "length_px", "width_px"), radius),
+    )
+
+
 def simulate(name, seed):
     """Return the counts, the arguments for `detect`, the true defects and the true geometry."""
     _, castings, arc, half_angle = SCENES[name]
@@ -48,15 +57,15 @@ def simulate(name, seed):
         "source_axis_mm": 0.1 * source,
         "source_detector_mm": 0.2 * source,
     }
-    truth = [
-        Defect(
-            kind=flaw.kind,
-            **dict(zip(("x_px", "y_px", "z_px"), flaw.solid.centroid, strict=True)),
-            **dict.fromkeys(("radius_px", "length_px", "width_px"), flaw.radius_px),
-        )
-        for flaw in scan.flaws
-    ]
+    truth = [body(flaw.kind, flaw.solid.centroid, flaw.radius_px) for flaw in scan.flaws]
     return counts, options, truth, geometry
+
+
+def segmented(result):
+    """The baseline: `segment` on the same reconstruction. It seeks voids alone."""
+    corner, voids = result.prepared.grid, sinospect.segment(result.slices).measures.columns
+    places = zip(voids["column"], voids["row"], voids["z_px"], voids["radius_px"], strict=True)
+    return [body("void", (corner.left + i, corner.top - j, z), size) for i, j, z, size in places]
 
 
 def simulated_row(name, seed, folder):
@@ -68,11 +77,13 @@ def simulated_row(name, seed, folder):
     pairs = [(truth[i], result.defects[j]) for i, j in match(truth, result.defects)]
     position = np.mean([distance(*pair) for pair in pairs])
     radius = np.mean([abs(found.radius_px / true.radius_px - 1) for true, found in pairs])
+    voids = segmented(result)
     center, roll = result.settings["center"], result.settings["roll_deg"]
     return (
         f"| {SCENES[name][0]} | {len(pairs)} of {len(truth)} | {len(result.defects) - len(pairs)} "
         f"| {position:.2f} px | {radius:.1%} | {abs(center - geometry.center):.3f} px "
-        f"| {abs(roll - np.rad2deg(geometry.roll_rad)):.3f}° |"
+        f"| {abs(roll - np.rad2deg(geometry.roll_rad)):.3f}° "
+        f"| {len(match(truth, voids))}, and {len(voids) - len(match(truth, voids))} false |"
     )
 
 
@@ -83,21 +94,26 @@ def inspect_cylinder(folder):
 
 
 def printed_cylinder(folder):
+    """The threshold has nothing to be tuned on, so it is tried as it comes, and set for beads."""
     result = inspect_cylinder(folder)
-    px_mm, defects = result.settings["px_mm"], result.defects
-    away = np.array([np.hypot(each.x_px, each.y_px) for each in defects])
-    beads = sum(
-        any(
-            each.kind == "inclusion" and np.hypot(radius - mm / px_mm, each.z_px - z) < 5
-            for each, radius in zip(defects, away, strict=True)
-        )
-        for mm, z in BEADS
+    scan, px_mm = result.prepared, result.settings["px_mm"]
+    rays = scan.integrals(), scan.geometry
+    yield (
+        "| Printed cylinder | Beads | Other inclusions | Voids | On the axis |\n" + "|---" * 5 + "|"
     )
-    # A ring, or a spot on the axis, has its centroid on the axis.
-    return (
-        f"Printed cylinder: {beads} of 2 beads among {len(defects)} defects, "
-        f"of which {np.count_nonzero(away < 3)} lie within 3 px of the axis."
-    )
+    for name, found in {
+        "`detect`": result.defects,
+        "`fdk_threshold`": FdkThreshold()(*rays).defects,
+        "The same, for inclusions of 4 times the grey": FdkThreshold(thresholds=(1e6, 4))(
+            *rays
+        ).defects,
+    }.items():
+        places = np.array([(np.hypot(each.x_px, each.y_px), each.z_px) for each in found])
+        dense = np.array([each.kind == "inclusion" for each in found])
+        beads = sum((np.hypot(*(places[dense] - (mm / px_mm, z)).T) < 5).any() for mm, z in BEADS)
+        # A ring, or a spot on the axis, has its centroid on the axis.
+        cells = name, f"{beads} of 2", dense.sum() - beads, (~dense).sum(), (places[:, 0] < 3).sum()
+        yield f"| {' | '.join(map(str, cells))} |"
 
 
 def main():
@@ -106,11 +122,15 @@ def main():
     parser.add_argument("--data", type=Path)
     parser.add_argument("--save", type=Path, help="a folder for the scans and their truth")
     arguments = parser.parse_args()
-    print("| Scan | Found | False | Position | Radius | Centre | Roll |\n" + "|---" * 7 + "|")
+    print(
+        "| Scan | Found | False | Position | Radius | Centre | Roll | `segment` |\n"
+        + "|---" * 8
+        + "|"
+    )
     for name in SCENES:
         print(simulated_row(name, arguments.seed, arguments.save), flush=True)
     if arguments.data:
-        print("\n" + printed_cylinder(arguments.data / "cone" / "printed_cylinder"))
+        print("", *printed_cylinder(arguments.data / "cone" / "printed_cylinder"), sep="\n")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,8 @@ import numpy as np
 from sinospect.datasets.paper import MagicCubes, PaperDataset
 from sinospect.detection.model import Model, packaged_model
 from sinospect.detection.model_file import ModelFile
-from sinospect.scans.sinogram import Setup, prepare
+from sinospect.scans.opening import prepare_scan
+from sinospect.scans.options import ScanOptions
 from sinospect.simulation.castings import Castings
 from sinospect.simulation.paper_defects import PaperDefects
 from sinospect.simulation.parts import PlainParts, VariedParts
@@ -71,7 +72,11 @@ def incomplete_samples(count, seed=0):
         # The rotation centre is never known exactly.
         error = rng.normal(0, 0.5) if rng.random() < 0.25 else 0.0
         geometry = replace(sample.geometry, center=sample.geometry.center + error)
-        clean = prepare(sample.sinogram, Setup(geometry=geometry, values="integrals")).integrals
+        options = ScanOptions(center=geometry.center, values="integrals")
+        scan = prepare_scan(
+            sample.sinogram, np.rad2deg(geometry.angles_rad), options, checked=False
+        )
+        clean = scan.integrals()[:, 0]
         yield replace(sample, sinogram=clean, truth=replace(sample.truth, geometry=geometry))
 
 

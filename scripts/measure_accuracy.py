@@ -20,7 +20,7 @@ SHAPES = {  # the form, and the least and the greatest half-axes
     "needles": ("ellipsoid", (10, 1.8, 1.8), (22, 3, 3)),
     "boxes": ("box", (3, 2, 1.2), (12, 8, 5)),
 }
-rng = np.random.default_rng(int(sys.argv[1]) if sys.argv[1:] else 0)
+rng = np.random.default_rng(int(sys.argv[1]) if __name__ == "__main__" and sys.argv[1:] else 0)
 z, row, column = np.indices((SIDE,) * 3, np.float32)
 VOXELS = np.stack([column - (SIDE - 1) / 2, (SIDE - 1) / 2 - row, z], axis=-1)
 MIDDLE, RAYS = np.array([0, 0, SIDE / 2]), rng.normal(size=(40_000, 3))
@@ -68,9 +68,10 @@ def errors(form, least, greatest):
     )
 
 
-print("| Voids | Extent (px) | Depth (px) | Gap (px) | Void fraction (%) | Came apart |")
-print("|---|---|---|---|---|---|")
-for name, shape in SHAPES.items():
-    found = np.array([errors(*shape) for _ in range(TRIALS)])
-    spans = (f"{np.nanmin(each):+.1f} to {np.nanmax(each):+.1f}" for each in found.T)
-    print(f"| {name} | {' | '.join(spans)} | {np.isnan(found[:, 2]).sum()} |")
+if __name__ == "__main__":
+    print("| Voids | Extent (px) | Depth (px) | Gap (px) | Void fraction (%) | Came apart |")
+    print("|---|---|---|---|---|---|")
+    for name, shape in SHAPES.items():
+        found = np.array([errors(*shape) for _ in range(TRIALS)])
+        spans = (f"{np.nanmin(each):+.1f} to {np.nanmax(each):+.1f}" for each in found.T)
+        print(f"| {name} | {' | '.join(spans)} | {np.isnan(found[:, 2]).sum()} |")

@@ -8,15 +8,21 @@ import sys
 import time
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
-from measured_scans import BUBBLE_PX, acrylic_of, holes
+from measured_scans import SPECK_PX, acrylic_of, holes
 from numpy.polynomial import Polynomial
 from scipy.ndimage import gaussian_filter1d, map_coordinates
 
 import sinospect
+from sinospect.baselines.sirt import Sirt
+from sinospect.baselines.slices import SliceDetector
+from sinospect.baselines.thresholds import LocalContrast
 from sinospect.defects.shapes import Ellipse
 from sinospect.evaluation.matching import distance, match
+from sinospect.scans.opening import prepare_scan
+from sinospect.scans.options import ScanOptions
 from sinospect.scans.source import Source
 from sinospect.simulation.castings import Castings
 from sinospect.simulation.parts import PlainParts
@@ -95,14 +101,37 @@ def at_the_limit(geometry, count):
             yield from simulated(family, geometry, index + 1, first=index)
 
 
-def row(name, scans):
-    """Print how `detect` does on scans, each with its options and its true defects."""
+def detected(sinogram, options):
+    return sinospect.detect(sinogram, **options).defects
+
+
+def parallel_rays(sinogram, options):
+    """Clean a scan as `detect` does, and rebin it."""
+    options = dict(options)
+    row = prepare_scan(sinogram, options.pop("angles"), ScanOptions(**options), checked=False)[0]
+    return row.parallel, row.parallel_geometry
+
+
+def sirt_baseline(scans):
+    """Return SIRT with a threshold that is tuned on the very scans that it is scored on."""
+    samples = []
+    for sinogram, options, truth in scans:
+        rays, geometry = parallel_rays(sinogram, options)
+        truth = SimpleNamespace(defects=truth)
+        samples.append(SimpleNamespace(sinogram=rays, geometry=geometry, truth=truth))
+    detector = SliceDetector(segment=LocalContrast(), reconstruct=Sirt(), radius_px=(2.5, 120))
+    detector = replace(detector, segment=detector.segment.tuned(detector, samples))
+    return lambda sinogram, options: detector(*parallel_rays(sinogram, options)).defects
+
+
+def row(name, scans, find=detected):
+    """Print how `find` does on scans, each with its options and its true defects."""
     true = correct = 0
     errors, others, seconds = [], [], []
     for sinogram, options, truth in scans:
         start = time.process_time()
         try:
-            found = sinospect.detect(sinogram, **options).defects
+            found = find(sinogram, options)
         except sinospect.InputError as error:  # all of its defects count as missed
             found = ()
             print(f"{name}, scan {len(seconds)}: {error}", file=sys.stderr)
@@ -114,7 +143,7 @@ def row(name, scans):
     shares = [f"{len(errors) / n:.1%}" if true and n else "–" for n in (true, len(errors + others))]
     cells = [
         *(name, len(seconds), true, *shares),
-        f"{len(others)} ({sum(each.radius_px < BUBBLE_PX for each in others)})",
+        f"{len(others)} ({sum(each.radius_px < SPECK_PX for each in others)})",
         f"{correct / len(seconds):.1%}",
         f"{np.mean(errors):.2f}" if errors else "–",
         f"{1000 * np.median(seconds):.0f}",
@@ -131,8 +160,12 @@ def main():
         "| Scans correct | Position (px) | CPU ms |\n|---|" + "--:|" * 8
     )
     for arc in (90, 60):
-        row(f"Helsinki discs, {arc}°", measured(folder, arc, starts=3))
-        row(f"Crowded holes, {arc}°", crowded(folder, arc, count=20))
+        for name, scans in {
+            f"Helsinki discs, {arc}°": list(measured(folder, arc, starts=3)),
+            f"Crowded holes, {arc}°": list(crowded(folder, arc, count=20)),
+        }.items():
+            row(name, scans)
+            row(f"{name}, by SIRT and a threshold", scans, sirt_baseline(scans))
     for name, geometry in GEOMETRIES.items():
         row(f"Parts test, {name}", simulated(PlainParts(), geometry, 80))
         for kind in KINDS:
