@@ -1,6 +1,6 @@
 """Fit the search's scorer on simulated scans, and store it in the packaged model.
 
-python scripts/fit_search_scorer.py takes about 20 minutes on two cores.
+python scripts/fit_search_scorer.py takes about 40 minutes on two cores.
 """
 
 import argparse
@@ -40,6 +40,13 @@ VOLUMES = [
     (1.0, SolidCastings(kinds=["tiny"], radius_px=(1.2, 7), defects=(10, 30))),
     (1.0, SolidCastings(kinds=["crack", "surface_crack", "fusion", "ordinary"])),
 ]
+TEXTURED = [
+    (4.0, Castings(kinds=["none"])),
+    (1.5, Castings(kinds=["none"], hosts=["mottle", "mottle", "grain", "wood"])),
+    (2.0, Castings(kinds=["faint"], hosts=["mottle", "mottle", "grain"], instrument="plain")),
+    (1.0, Castings(kinds=["faint", "crack", "shallow"], hosts=["mottle", "layers", "halves"])),
+    (1.5, Castings(kinds=["faint"], contrast=(0.012, 0.03), hosts=SMOOTH, instrument="plain")),
+]
 SPARSE = [
     (3.0, Castings(kinds=["none"])),
     (4.0, Castings(kinds=["ordinary"], radius_px=(5, 30))),
@@ -50,6 +57,10 @@ SPARSE = [
     (0.5, Castings(kinds=["crack", "surface_crack"], defects=(1, 1))),
 ]
 """Each family with its odds."""
+SPECIMENS = {
+    name: Specimens(odds=tuple(np.eye(6)[style]))
+    for name, style in {"cracked": 0, "lobed": 4, "bonded": 5}.items()
+}
 SLICE_SETS = {
     "wide": 3000,
     "narrow": 3700,
@@ -57,6 +68,10 @@ SLICE_SETS = {
     "perforated": 4560,
     "cracked": 4960,
     "sparse": 6400,
+    "lobed": 6700,
+    "textured": 8000,
+    "bonded": 8550,
+    "striped": 9300,
 }
 """Where each set's indices stop."""
 SMALL_VOLUMES = 360
@@ -99,6 +114,20 @@ def sparse_scan(rng):
     return Labelled.of_sample(family(rng, geometry))
 
 
+def striped_scan(rng):
+    """What the cleaning leaves of strong stripes looks like pores and cracks."""
+    physics = Physics(
+        photons=log_uniform(rng, 2e3, 3e5),
+        blur_px=rng.uniform(0.5, 1),
+        hardening=rng.uniform(0.05, 0.3),
+        stripes=log_uniform(rng, 0.002, 0.012),
+        bands=log_uniform(rng, 0.008, 0.05),
+        uneven=rng.uniform(0, 0.03),
+    )
+    family = Castings(kinds=["none"], hosts=[*SMOOTH, "plain", "plain"], instrument=physics)
+    return Labelled.of_sample(family(rng, ParallelBeam.evenly(int(rng.integers(256, 513)), 512)))
+
+
 def perforated_scan(rng):
     """A hard beam leaves bright and dark patches between large holes."""
     columns = int(rng.choice([384, 512]))
@@ -112,9 +141,15 @@ def perforated_scan(rng):
 def slice_scan(index):
     rng = generator("train", 1, index)
     name = next(name for name, stop in SLICE_SETS.items() if index < stop)
-    if special := {"dim": dim_scan, "perforated": perforated_scan, "sparse": sparse_scan}.get(name):
-        return special(rng)
-    family = Specimens(odds=(1, 0, 0, 0)) if name == "cracked" else draw(rng, SLICES)
+    own = {
+        "dim": dim_scan,
+        "perforated": perforated_scan,
+        "sparse": sparse_scan,
+        "striped": striped_scan,
+    }
+    if name in own:
+        return own[name](rng)
+    family = SPECIMENS.get(name) or draw(rng, TEXTURED if name == "textured" else SLICES)
     columns = int(rng.choice([128, 160, 192, 224] if name == "narrow" else [256, 320, 384, 512]))
     views = int(columns * rng.choice([0.2, 0.35, 0.5, 0.75, 1, 1]))
     geometry = ParallelBeam.evenly(views, columns, start=rng.uniform(0, 180))

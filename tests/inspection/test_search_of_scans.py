@@ -148,3 +148,13 @@ def test_a_thin_plate_in_a_tall_scan_is_searched():
     (pin,) = found.defects
     assert (pin.kind, round(pin.x_px), round(pin.y_px)) == ("inclusion", 20, -10)
     assert found.detectable_diameter_px < 5
+
+
+def test_a_light_piece_is_searched_though_its_inclusions_outshine_the_whole_part():
+    angles, pieces = scenes.degrees(), [(-110, 0, 100, 1.0), (105, 0, 105, 0.4)]
+    inclusions = [(80, 40, 18, 25), (130, -40, 14, 25), (-110, 20, 25, 25)]
+    scan = scenes.counts(scenes.integrals(pieces + inclusions, angles), 200_000)
+    result = detect(scan, angles)
+    truth = [Ellipse(x, y, r, r).measure("inclusion") for x, y, r, _ in inclusions]
+    assert len(match(truth, result.defects)) == 3
+    assert result.findings.part[0].sum() > 0.95 * np.pi * (100**2 + 105**2)

@@ -84,9 +84,10 @@ class _Drawing:
             self.add([self.circle(self.spot(), log_uniform(self.rng, 1.2, 6))], factor)
 
 
-def _along(rng: Rng, border: np.ndarray) -> np.ndarray:
+def _along(rng: Rng, border: np.ndarray, scale: float = 1) -> np.ndarray:
     """Return the outline of a crack that follows a stretch of a border, and strays across it."""
-    path = np.roll(border, rng.integers(len(border)))[: int(len(border) * rng.uniform(0.15, 0.4))]
+    path = np.roll(border, rng.integers(len(border)))
+    path = path[: int(scale * len(border) * rng.uniform(0.15, 0.4))]
     across = 1j * np.exp(1j * np.angle(np.gradient(path)))
     path = path + across * np.linspace(rng.normal(0, 5), rng.normal(0, 5), len(path))
     side = across * (log_uniform(rng, 0.8, 3) + 1 / _FINER) / 2
@@ -107,6 +108,23 @@ def _cracked(drawing: _Drawing) -> None:
     drawing.pores(int(rng.integers(6)))
 
 
+def _bonded(drawing: _Drawing) -> None:
+    """A second material reaches the surface, and cracks follow the bond or cross it."""
+    rng = drawing.rng
+    drawing.host("irregular", "irregular", "notched", "bored", "round", "angular")
+    rim = drawing.spot() / 2 + blob(
+        rng, drawing.radius * rng.uniform(0.5, 1.1), rng.uniform(0.3, 1), 192
+    )
+    second, part = cover(drawing.grid, as_points(rim)), drawing.levels > 0
+    if (second & ~part).sum() > 0.25 * second.sum():
+        drawing.levels[second] *= rng.choice([rng.uniform(0.45, 0.8), rng.uniform(1.25, 2.2)])
+        for _ in range(rng.integers(4)):
+            drawing.add([_along(rng, rim, 0.4)], 0, None)
+    for _ in range(rng.integers(4)):
+        length, width = drawing.radius * rng.uniform(0.15, 1), log_uniform(rng, 0.6, 3)
+        drawing.add(drawing.crack(drawing.spot(), rng.uniform(0, 7), length, width), 0, None)
+
+
 def _dendritic(drawing: _Drawing) -> None:
     rng = drawing.rng
     drawing.host("round", "irregular", "shell", "wide")
@@ -117,6 +135,20 @@ def _dendritic(drawing: _Drawing) -> None:
             stretch, rim = rng.uniform(1, 3), blob(rng, size, 0.2, 32)
             lobes.append(stem + turn * (stretch * (rim.real + 0.6 * size) + 1j * rim.imag))
         drawing.add(lobes, factor)
+    drawing.pores(int(rng.integers(10)))
+
+
+def _lobed(drawing: _Drawing) -> None:
+    """A slice cuts a dendrite's arms into separate lobes, which lie close together."""
+    rng = drawing.rng
+    drawing.host("round", "irregular", "shell")
+    factor = 1 + rng.choice([-1, -1, 1]) * log_uniform(rng, 0.12, 0.6)
+    for _ in range(rng.integers(2, 7)):
+        stem, size = drawing.spot(), log_uniform(rng, 6, 18)
+        for _ in range(rng.integers(10, 40)):
+            turn, rim = np.exp(7j * rng.random()), blob(rng, size * rng.uniform(0.6, 1.2), 0.25, 32)
+            lobe = size * rng.uniform(0, 5) + rng.uniform(1, 2.2) * rim.real + 1j * rim.imag
+            drawing.add([stem + turn * lobe], factor, int(rng.integers(2, 4)))
     drawing.pores(int(rng.integers(10)))
 
 
@@ -154,17 +186,18 @@ def _cellular(drawing: _Drawing) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class Specimens(Foundry):
-    """Cracked, dendritic, bundled and cellular slices, under any instrument and often more blur."""
+    """Cracked, dendritic, bundled, cellular, lobed and bonded slices, often under more blur."""
 
     HOSTS: ClassVar[tuple[str, ...]] = ()
 
-    odds: tuple[float, ...] = (0.3, 0.25, 0.35, 0.1)
+    odds: tuple[float, ...] = (0.3, 0.25, 0.35, 0.1, 0, 0)
 
     def __call__(self, rng: Rng, geometry: ParallelBeam) -> tuple[Floats, Ints]:
         """Return the sinogram, and each defect's number in the slice: negative for a void."""
         drawing = _Drawing(rng, geometry.columns)
-        draw = rng.choice(4, p=self.odds)
-        (_cracked, _dendritic, _bundled, _cellular)[draw](drawing)
+        styles = _cracked, _dendritic, _bundled, _cellular, _lobed, _bonded
+
+        styles[rng.choice(len(styles), p=self.odds)](drawing)
         size = (geometry.columns,) * 2
         image = cv2.resize(drawing.levels, size, interpolation=cv2.INTER_AREA)
         integrals = project(image, geometry)

@@ -32,7 +32,7 @@ class Groups:
     @classmethod
     def of_sizes(cls, voxels: Ints, sizes: Ints, shape: tuple[int, ...]) -> Self:
         starts = np.zeros(len(sizes) + 1, np.intp)
-        starts[1:] = sizes.cumsum()
+        starts[1:] = np.cumsum(sizes)
         return cls(voxels, starts, shape)
 
     @classmethod

@@ -20,7 +20,9 @@ def material_nodes(bright: Tree, steepest: Mask, level: float, noise: float) -> 
     the haze that scatter and beam hardening leave in the air fades away, or ends with the field.
     """
     height, steepness = bright.thresholds, bright.steepness
-    dense = (height > 0.25 * level) & (height < 10 * steepness)
+    # In a noisy slice the rungs are far apart, so that the steepest may lie low on its edge.
+    tall = (height > 0.1 * level) & (height + steepness > 0.45 * level)
+    dense = ((height > 0.25 * level) | tall) & (height < 10 * steepness)
     light = (height > 2 * noise) & (bright.softness < 0.2) & (bright.sizes > 4 * bright.faces)
     slices, rows, columns = bright.terraces.shape
     turn = np.exp(2j * np.pi * np.arange(64) / 64) * 0.485

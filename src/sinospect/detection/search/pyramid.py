@@ -25,6 +25,9 @@ _MOST_NOISE = 0.08
 _LADDERS = ((4.5, 1 / 16, 0.14), (4, 1 / 50, 0.07), (3.5, 1 / 300, 0.03), (3.5, 1 / 300, 0.03))
 """For each grid, the least step between rungs: in deviations of the noise, as a share of the
 brightest material's grey, and as a share of their own."""
+_OUTSHONE = 0.25
+"""Under this share of the first guess at its grey, which dense inclusions raise, the material lay
+between the lowest rungs. It is then outlined again."""
 _LEAST_COARSE_COLUMNS = 180
 """A grid wider than this is binned once more."""
 
@@ -77,10 +80,10 @@ class Pyramid:
         greys = [grey, coarse, blur(halved(coarse), SMOOTHING)]
         if greys[-1].shape[2] > _LEAST_COARSE_COLUMNS:
             greys.append(blur(halved(greys[-1]), SMOOTHING))
-        layers = tuple(map(Layer.of, greys, [level] * 4, _LADDERS))
-        material = _material(layers, level)
-        some = np.sort(grey[:, ::4, ::4][material[:, ::4, ::4]])
-        level = max(float(some[len(some) // 2]), level / 100) if len(some) else level
+        layers, material, median = _outlined(greys, level)
+        if median < _OUTSHONE * level:
+            layers, material, median = _outlined(greys, median)
+        level = median
         material = without_smears(material, grey < 0.62 * level)
         solid = sealed(material)
         tree, spaces = empty_spaces(solid)
@@ -93,6 +96,14 @@ class Pyramid:
             cavities=tree.groups(spaces & ~tree.is_open),
             surroundings=np.stack(list(map(_surroundings, greys[2])), axis=1),
         )
+
+
+def _outlined(greys: list[Floats], level: float) -> tuple[tuple[Layer, ...], Mask, float]:
+    """Return the layers for a material of about `level`, its mask, and its median grey."""
+    layers = tuple(map(Layer.of, greys, [level] * 4, _LADDERS))
+    material = _material(layers, level)
+    some = np.sort(greys[0][:, ::4, ::4][material[:, ::4, ::4]])
+    return layers, material, max(float(some[len(some) // 2]), level / 100) if len(some) else level
 
 
 def noise_of(grey: Floats, level: float) -> float:
