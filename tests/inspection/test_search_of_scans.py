@@ -12,8 +12,11 @@ from sinospect.defects.shapes import Ellipse
 from sinospect.evaluation.matching import match
 from sinospect.inspection import slabs
 from sinospect.simulation.castings import Castings
+from sinospect.simulation.parts import VariedParts
 from sinospect.simulation.physics import Physics
+from sinospect.simulation.sample import generator
 from sinospect.simulation.solids import Solid, project_solids
+
 
 FULL = ParallelBeam.evenly(512, 512)
 SMALL = ParallelBeam.evenly(150, 128)
@@ -150,11 +153,13 @@ def test_a_thin_plate_in_a_tall_scan_is_searched():
     assert found.detectable_diameter_px < 5
 
 
-def test_a_light_piece_is_searched_though_its_inclusions_outshine_the_whole_part():
-    angles, pieces = scenes.degrees(), [(-110, 0, 100, 1.0), (105, 0, 105, 0.4)]
-    inclusions = [(80, 40, 18, 25), (130, -40, 14, 25), (-110, 20, 25, 25)]
-    scan = scenes.counts(scenes.integrals(pieces + inclusions, angles), 200_000)
-    result = detect(scan, angles)
-    truth = [Ellipse(x, y, r, r).measure("inclusion") for x, y, r, _ in inclusions]
-    assert len(match(truth, result.defects)) == 3
-    assert result.findings.part[0].sum() > 0.95 * np.pi * (100**2 + 105**2)
+@pytest.mark.parametrize(
+    "index",
+    [0, 84],
+    ids=["a light piece with dense inclusions", "noisy and too wide"],
+)
+def test_all_of_the_material_is_searched(index):
+    sample = VariedParts()(generator("val", 635, index), FULL)
+    found = detect(sample.sinogram, scenes.degrees(512), center=255.5, values="integrals").defects
+    compact = [each for each in sample.truth.defects if each.length_px < 3 * each.width_px]
+    assert len(match(compact, found)) == len(compact) > 5

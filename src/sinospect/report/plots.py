@@ -78,7 +78,9 @@ def sweep_plot(
         each.set(title=metric.replace("_", " "), xlabel=varied[0] if varied else "")
         each.margins(x=0.1)
     if len(lines) > 1:
-        axes[0].legend(frameon=False, fontsize="small")
+        figure.legend(
+            *axes[0].get_legend_handles_labels(), loc="outside right center", frameon=False
+        )
     return to_png(figure)
 
 
