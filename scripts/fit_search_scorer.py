@@ -219,19 +219,25 @@ def main():
     from sinospect.detection.model_file import PACKAGED, ModelFile
     from sinospect.detection.search import SCORER
 
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--slices", type=int, default=max(SLICE_SETS.values()))
-    parser.add_argument("--volumes", type=int, default=SMALL_VOLUMES + 32)
-    arguments, tables = parser.parse_args(), []
-    for count, make in (
-        (arguments.slices, lambda index: stack_tables(slice_scan(index), index)),
-        (arguments.volumes, lambda index: volume_tables(volume_scan(index), index)),
-        (arguments.volumes // 2, lambda index: [plate_table(SLICE_SETS["wide"] + index)]),
-    ):
-        for some in tqdm(thread_map(make, range(count)), total=count):
-            tables += some
+    argparse.ArgumentParser(description=__doc__).parse_args()
+    first, last, volumes = SLICE_SETS["cracked"], max(SLICE_SETS.values()), SMALL_VOLUMES + 32
+
+    def tables(make, indices):
+        return [
+            table for some in tqdm(thread_map(make, indices), total=len(indices)) for table in some
+        ]
+
+    slices, later = (
+        tables(lambda index: stack_tables(slice_scan(index), index), indices)
+        for indices in (range(first), range(first, last))
+    )
+    solids = tables(lambda index: volume_tables(volume_scan(index), index), range(volumes))
+    solids += tables(lambda index: [plate_table(SLICE_SETS["wide"] + index)], range(volumes // 2))
+    # One fit on all sets is slightly more sensitive, but is unsure of a crack along the border of
+    # two materials in the measured tooth. So the later sets only adjust the scorer.
+    scorer = fit_scorer(slices + later + solids, fit_scorer(slices + solids), steps=3000)
     model = ModelFile.read()
-    replace(model, scorers=model.scorers | {SCORER: fit_scorer(tables)}).save(PACKAGED)
+    replace(model, scorers=model.scorers | {SCORER: scorer}).save(PACKAGED)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,6 @@ from sinospect.simulation.physics import Physics
 from sinospect.simulation.sample import generator
 from sinospect.simulation.solids import Solid, project_solids
 
-
 FULL = ParallelBeam.evenly(512, 512)
 SMALL = ParallelBeam.evenly(150, 128)
 

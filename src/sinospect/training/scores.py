@@ -115,7 +115,7 @@ def refit_scores(model: Model, dataset: Dataset, count: int = 200) -> None:
     model.scorers[SCORER] = fit_scorer(tables, model.scorers[SCORER], steps=2 * count)
 
 
-def fit_scorer(tables: Iterable[Table], start: Scorer | None = None, steps: int = 40_000) -> Scorer:
+def fit_scorer(tables: Iterable[Table], start: Scorer | None = None, steps: int = 12_000) -> Scorer:
     """Fit the search's scorer, from `start` if there is one. No one crowded scan rules the fit."""
     scans: Sequence[Table] = [table for table in tables if table]
     weights = [
@@ -129,7 +129,7 @@ def fit_scorer(tables: Iterable[Table], start: Scorer | None = None, steps: int 
         labels,
         start,
         weights=np.concatenate(weights),
-        widths=(128, 64),
+        widths=(96, 48),
         steps=steps,
         swaps=0.12,
     )
