@@ -7,9 +7,10 @@ import argparse
 import sys
 import time
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
-from types import SimpleNamespace
 
+import cv2
 import numpy as np
 from measured_scans import SPECK_PX, acrylic_of, holes
 from numpy.polynomial import Polynomial
@@ -17,8 +18,7 @@ from scipy.ndimage import gaussian_filter1d, map_coordinates
 
 import sinospect
 from sinospect.baselines.sirt import Sirt
-from sinospect.baselines.slices import SliceDetector
-from sinospect.baselines.thresholds import LocalContrast
+from sinospect.defects import Defect
 from sinospect.defects.shapes import Ellipse
 from sinospect.evaluation.matching import distance, match
 from sinospect.scans.opening import prepare_scan
@@ -28,7 +28,8 @@ from sinospect.simulation.castings import Castings
 from sinospect.simulation.parts import PlainParts
 from sinospect.simulation.perforated import crowded_holes
 from sinospect.simulation.sample import generator
-from sinospect.tomography.geometry import ParallelBeam
+from sinospect.tomography.geometry import Grid, ParallelBeam
+from sinospect.tomography.outlines import area, outlines_above_zero
 
 SEED = 1207
 SOLID_DISC = Ellipse(-1.24, -2.74, 235.07, 235.07)
@@ -105,23 +106,37 @@ def detected(sinogram, options):
     return sinospect.detect(sinogram, **options).defects
 
 
-def parallel_rays(sinogram, options):
-    """Clean a scan as `detect` does, and rebin it."""
+def sirt_slice(sinogram, options):
+    """Clean a scan as `detect` does, and reconstruct it by SIRT."""
     options = dict(options)
     row = prepare_scan(sinogram, options.pop("angles"), ScanOptions(**options), checked=False)[0]
-    return row.parallel, row.parallel_geometry
+    return Sirt(iterations=300, views=64, binning=4)(row.parallel, row.parallel_geometry)
 
 
-def sirt_baseline(scans):
-    """Return SIRT with a threshold that is tuned on the very scans that it is scored on."""
-    samples = []
-    for sinogram, options, truth in scans:
-        rays, geometry = parallel_rays(sinogram, options)
-        truth = SimpleNamespace(defects=truth)
-        samples.append(SimpleNamespace(sinogram=rays, geometry=geometry, truth=truth))
-    detector = SliceDetector(segment=LocalContrast(), reconstruct=Sirt(), radius_px=(2.5, 120))
-    detector = replace(detector, segment=detector.segment.tuned(detector, samples))
-    return lambda sinogram, options: detector(*parallel_rays(sinogram, options)).defects
+def holes_under(image, share, least_px, window_px):
+    """Threshold a slice against its local median, within the disc, whose outline is given."""
+    grid = Grid.centred(*image.shape)
+    within = np.hypot(grid.x - SOLID_DISC.x, grid.y - SOLID_DISC.y) < 0.93 * SOLID_DISC.a
+    grey = cv2.GaussianBlur(image, (0, 0), 2) * 128 / np.median(image[within])
+    level = cv2.medianBlur(np.where(within, grey, 128).clip(0, 255).astype(np.uint8), window_px)
+    outlines = outlines_above_zero(np.where(within, share * level - grey, -1), grid)
+    large = (each for each in outlines if area(each) > np.pi * least_px**2)
+    return [Defect.from_outline("void", each) for each in large]
+
+
+def sirt_row(name, scans):
+    """The baseline takes the settings that do best on the very scans that it is scored on."""
+    slices = [(sirt_slice(sinogram, options), truth) for sinogram, options, truth in scans]
+
+    def f1(settings):
+        pairs = [(truth, holes_under(image, **settings)) for image, truth in slices]
+        return sum(len(match(*each)) for each in pairs) / sum(len(a) + len(b) for a, b in pairs)
+
+    trials = product(np.arange(0.6, 0.91, 0.05), (6, 11), (121, 251))
+    names = "share", "least_px", "window_px"
+    best = max((dict(zip(names, each, strict=True)) for each in trials), key=f1)
+    scans = [(image, best, truth) for image, truth in slices]
+    row(f"{name}, by SIRT and a threshold", scans, lambda image, best: holes_under(image, **best))
 
 
 def row(name, scans, find=detected):
@@ -165,7 +180,7 @@ def main():
             f"Crowded holes, {arc}°": list(crowded(folder, arc, count=20)),
         }.items():
             row(name, scans)
-            row(f"{name}, by SIRT and a threshold", scans, sirt_baseline(scans))
+            sirt_row(name, scans)
     for name, geometry in GEOMETRIES.items():
         row(f"Parts test, {name}", simulated(PlainParts(), geometry, 80))
         for kind in KINDS:
