@@ -41,15 +41,9 @@ def process_map(
     yield from map(function, items[:1])
     if not (items := items[1:]):
         return
-    count, context = (
-        min(thread_count(), len(items), _MOST_PROCESSES),
-        multiprocessing.get_context("fork"),
-    )
-    pool, done, threads = (
-        ProcessPoolExecutor(count, context, _begin, (function,)),
-        0,
-        cv2.getNumThreads(),
-    )
+    count = min(thread_count(), len(items), _MOST_PROCESSES)
+    pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _begin, (function,))
+    done, threads = 0, cv2.getNumThreads()
     cv2.setNumThreads(1)  # a child would wait for threads that it does not have
     try:
         with suppress(BrokenProcessPool):
